@@ -1,0 +1,60 @@
+# make pretrain CORPUS=notes/ TOKENIZER=char ARGS="--steps 500"
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := configs recipes scripts tokenizer
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+# Only values given on make's command line count. The shell reads them from its environment, so they stay text.
+option = $(if $(filter command line,$(origin $(1))),$(2) "$$$(1)")
+TEXT = $(call option,CORPUS,--corpus)
+
+.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench-scale
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
+
+setup: .venv/.core ## Install lmlab into .venv
+
+pretrain: .venv/.core ## Train a tokenizer and a GPT-2 (CORPUS=, TOKENIZER=, ARGS=)
+	@$(BIN)/lmlab pretrain $(TEXT) $(call option,TOKENIZER,--tokenizer) $(ARGS)
+
+compare: .venv/.core ## Rank tokenizers under one budget (CORPUS=, TOKENIZERS=, ARGS=)
+	@$(BIN)/lmlab compare $(TEXT) $(call option,TOKENIZERS,--tokenizers) $(ARGS)
+
+hub: .venv/.core ## Serve the local model hub
+	@$(BIN)/lmlab hub serve $(ARGS)
+
+ui: .venv/.ui ## Serve the web page
+	@$(BIN)/lmlab ui $(TEXT) $(ARGS)
+
+test: .venv/.dev ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+test-browser: .venv/.dev .venv/.ui ## Test the report and the page in Chromium, which must be on PATH
+	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+# mypy and the import check need the folders as they are once installed: inside lmlab/.
+lint: .venv/.dev .venv/.ui ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/typing/lmlab && for name in $(SOURCE); do ln -sfn ../../../$$name build/typing/lmlab/$$name; done
+	MYPYPATH=build/typing $(BIN)/mypy -p lmlab
+	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
+
+faults: .venv/.core ## Kill training and pushes at random moments, and check that nothing is lost
+	$(BIN)/python -m lmlab.scripts.bench.faults $(ARGS)
+
+bench-scale: .venv/.core ## Time the preparation of up to 1 GB of generated text
+	$(BIN)/python -m lmlab.scripts.bench.scale $(ARGS)
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing lmlab into .venv. The first time takes a few minutes." >&2
+	@$(INSTALL) . >&2
+	@touch $@
+
+.venv/.dev .venv/.ui: .venv/.%: .venv/.core
+	@$(INSTALL) ".[$*]" >&2
+	@touch $@

@@ -1,0 +1,123 @@
+"""A preset or a file, plus overrides, becomes validated settings."""
+
+import difflib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from .errors import UserError
+from .schema import Settings
+
+PRESETS = Path(__file__).parent / "presets"
+
+# Options that commands and recipes take by a short name.
+_SHORT_NAMES = {
+    name: f"{section}.{name}"
+    for section, names in {
+        "corpus": ("documents", "text_field", "group_by", "encoding", "limit", "split"),
+        "model": ("context_bytes",),
+        "train": ("steps", "minutes", "seed", "init_from", "pairs"),
+        "score": ("reference", "stride"),
+        "sample": ("prompt",),
+        "ngram": ("order", "smoothing", "k"),
+        "compare": ("match",),
+    }.items()
+    for name in names
+}
+_BUDGETS = ("train.steps", "train.minutes", "train.flops")
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def load_settings(config: str | Path = "default", overrides: Mapping[str, Any] | None = None) -> Settings:
+    """`overrides` has short names (`steps`) or dotted keys (`train.lr`). A short name set to None is left out."""
+    is_preset = config in preset_names()
+    path = PRESETS / f"{config}.yaml" if is_preset else Path(config).expanduser()
+    if not path.is_file():
+        raise UserError(f"{config} is neither a file nor a preset. The presets are {', '.join(preset_names())}.")
+    tree = read_yaml(path) or {}
+    if not isinstance(tree, dict):
+        raise UserError(f"{config} must hold keys and values, such as `train: {{steps: 500}}`.")
+    given = {
+        _SHORT_NAMES.get(key, key): value for key, value in (overrides or {}).items() if value is not None or "." in key
+    }
+    if given.get("train.steps") and given.get("train.minutes"):
+        raise UserError("Give the budget in steps or in minutes, not both.")
+    return changed(changed(Settings(preset=config if is_preset else "default"), flatten(tree)), given)
+
+
+def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """Return `settings` with new values at dotted keys. All problems are reported at once."""
+    tree = settings.model_dump()
+    keys = flatten(tree)
+    if any(values.get(key) for key in _BUDGETS):  # a new budget replaces the old one, whatever its unit
+        tree["train"].update(steps=None, minutes=None)
+    problems = [_unknown(key, list(keys)) for key in values if key not in keys]
+    for key in values.keys() & keys:
+        section, _, name = key.rpartition(".")
+        (tree[section] if section else tree)[name] = str(values[key]) if isinstance(values[key], Path) else values[key]
+    try:
+        result = Settings.model_validate(tree)
+    except ValidationError as error:
+        problems += explain(error)
+    if problems:
+        raise UserError("\n".join(problems))
+    return result
+
+
+def explain(error: ValidationError) -> list[str]:
+    return [
+        f"{'.'.join(map(str, problem['loc'])) or 'The top level'}: {problem['msg'].removeprefix('Value error, ')}."
+        for problem in error.errors()
+    ]
+
+
+def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif value is not None or prefix or key not in Settings.model_fields:  # an empty section says nothing
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:
+    before, after = flatten(old.model_dump()), flatten(new.model_dump())
+    return {key: (before[key], after[key]) for key in before if before[key] != after[key]}
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves scalars as typed (`no`, `007`) for the schema to convert, and refuses a key that stands twice."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key {key.value} stands twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{path}{line} is not valid YAML: {error.problem}.") from error
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _unknown(key: str, keys: list[str]) -> str:
+    same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    near = same_name or difflib.get_close_matches(key, [*keys, *_SHORT_NAMES], n=1, cutoff=0.5)
+    return f"Unknown setting {key}. " + (f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(keys)}.")

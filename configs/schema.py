@@ -1,0 +1,95 @@
+"""Every setting, with its default. A preset or a config file gives only what differs."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+
+Smoothing = Literal["none", "add-k", "backoff", "interpolate", "kneser-ney"]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+
+class CorpusSettings(Section):
+    source: str = "sotu"
+    documents: Literal["file", "line", "paragraph"] = "file"
+    text_field: str | None = None
+    group_by: str | None = None
+    encoding: str = "utf-8"
+    limit: PositiveInt | None = None  # read only this many documents of each part
+    split: bool = True
+    validation: bool = True  # false: take none from train, and keep the last step
+
+
+class ModelSettings(Section):
+    layers: PositiveInt = 4
+    heads: PositiveInt = 4
+    width: PositiveInt = 128
+    context_tokens: Annotated[int, Field(ge=2)] = 128
+    context_bytes: PositiveInt | None = None  # sets context_tokens from the tokenizer's bytes per token
+    activation: Literal["gelu", "relu", "relu2"] = "gelu"
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads do not divide the width of {self.width}; change one of them")
+        return self
+
+
+class TrainSettings(Section):
+    # The budget is the first of steps, minutes and flops that is set. Only flops is capped by max_epochs.
+    steps: PositiveInt | None = None
+    minutes: PositiveFloat | None = None
+    flops: PositiveFloat = 7e13
+    max_epochs: PositiveFloat = 12
+    batch_rows: PositiveInt = 16  # per step, over all devices and accumulation
+    accumulation: PositiveInt = 1
+    optimizer: Literal["muon", "adamw"] = "muon"
+    lr: PositiveFloat | None = None  # of the block matrices; unset, it suits the optimizer
+    embedding_lr: PositiveFloat | None = None  # of embeddings, gains and biases
+    weight_decay: NonNegativeFloat | None = None  # this and dropout: unset, they follow the number of epochs
+    dropout: Share | None = None
+    packing: Literal["pack", "pad"] = "pack"
+    precision: Literal["auto", "bf16", "float32"] = "auto"
+    device: Literal["auto", "cpu"] = "auto"
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    checks: PositiveInt = 10  # validation checks at even intervals, beside those at snapshots
+    init_from: str | None = None
+    pairs: str | None = None
+    report_to: Literal["none", "tensorboard", "trackio", "wandb"] = "none"
+
+
+class ScoreSettings(Section):
+    reference: str = "bpe:8192"
+    stride: PositiveInt | None = None  # unset: half the context
+
+
+class SampleSettings(Section):
+    prompt: str | None = None  # unset: the opening of a validation document
+    characters: PositiveInt = 400
+
+
+class NgramSettings(Section):
+    order: Annotated[int, Field(ge=1, le=64)] | None = None  # unset: the best on validation
+    smoothing: Smoothing = "kneser-ney"
+    k: PositiveFloat = 1.0  # added to every count by add-k
+    weight: Annotated[float, Field(gt=0, lt=1)] = 0.7  # of each longer context under interpolate
+
+
+class CompareSettings(Section):
+    match: Literal["flops", "text", "steps", "time"] = "flops"
+    flops_share: PositiveFloat = 0.4  # of train.flops for each model, where the budget is in neither steps nor minutes
+
+
+class Settings(Section):
+    preset: str = "default"
+    corpus: CorpusSettings = CorpusSettings()
+    tokenizer: str = "bpe"
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    score: ScoreSettings = ScoreSettings()
+    sample: SampleSettings = SampleSettings()
+    ngram: NgramSettings = NgramSettings()
+    compare: CompareSettings = CompareSettings()

@@ -1,0 +1,113 @@
+"""Text to ids and back."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import tokenizers
+from numpy.typing import NDArray
+
+from .spans import SPAN_CHARACTERS, batches, spans
+from .spec import LOSSY_KINDS
+
+Ids = NDArray[np.integer]
+
+END = "<|endoftext|>"
+FORMAT = 1
+_BATCH_CHARACTERS = 2_000_000
+_BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
+# Byte-level vocabularies write the visible Latin-1 bytes as themselves, and the others from U+0100 on.
+_VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+_BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
+    chr(0x100 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
+}
+
+
+class Tokenizer:
+    """A `tokenizers` pipeline with one end marker. Text that spells a special token stays ordinary text."""
+
+    def __init__(self, backend: tokenizers.Tokenizer, kind: str, end: str = END, unknown: str | None = None) -> None:
+        backend.add_special_tokens([end])
+        backend.encode_special_tokens = True
+        backend.no_padding()
+        backend.no_truncation()
+        self.backend, self.kind, self._end, self._unknown = backend, kind, end, unknown
+        vocabulary = backend.get_vocab()
+        self.size: int = max(vocabulary.values()) + 1
+        self.end_id: int = vocabulary[end]
+        self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
+        self.lossy = kind in LOSSY_KINDS
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return hashlib.sha256((self.backend.to_str() + self._end).encode()).hexdigest()[:12]
+
+    def encode(self, text: str) -> Ids:
+        return next(self.encode_all([text]))
+
+    def encode_all(self, texts: Iterable[str]) -> Iterator[Ids]:
+        """Encode each text, with no markers, on all cores and in bounded memory."""
+        # Other people's tokenizers may add a space to each span, so they are given whole texts where memory allows.
+        limit = 40 * SPAN_CHARACTERS if self.kind == "existing" else SPAN_CHARACTERS
+        numbered = ((number, span) for number, text in enumerate(texts) for span in spans(text, limit))
+        for _, parts in itertools.groupby(self._encode_spans(numbered), key=lambda part: part[0]):
+            yield np.concatenate([ids for _, ids in parts])
+
+    def _encode_spans(self, numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Ids]]:
+        for batch in batches(numbered, lambda item: len(item[1]) + 16, _BATCH_CHARACTERS):
+            encodings = self.backend.encode_batch_fast([span for _, span in batch], add_special_tokens=False)
+            for (number, _), encoding in zip(batch, encodings, strict=True):
+                yield number, np.array(encoding.ids, dtype=np.int32)
+
+    @cached_property
+    def pieces(self) -> list[bytes]:
+        """The bytes that each id adds to a text. They may be part of a character."""
+        byte_level = isinstance(self.backend.decoder, tokenizers.decoders.ByteLevel)
+        added = self.backend.get_added_tokens_decoder()
+
+        def piece(token_id: int) -> bytes:
+            token: str = self.backend.id_to_token(token_id) or ""
+            if self.lossy:
+                return f" {token.strip()}".encode()
+            if token_id in added:
+                return token.encode()
+            if byte_level:
+                return bytes(_BYTE_OF[character] for character in token)
+            if byte := _BYTE_TOKEN.fullmatch(token):
+                return bytes.fromhex(byte[1])
+            # Decoders treat a text's first token apart, so this reads the second of two.
+            once, twice = (self.backend.decode([token_id] * times, skip_special_tokens=False) for times in (1, 2))
+            return str(twice[len(once) :]).encode()
+
+        return [piece(token_id) for token_id in range(self.size)]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Bytes that form no character become U+FFFD; the characters around them are kept."""
+        return b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace")
+
+    def round_trips(self, text: str, ids: Ids) -> bool:
+        if self.lossy:
+            return False
+        listed = ids.tolist()
+        return text == self.decode(listed) or text == str(self.backend.decode(listed, skip_special_tokens=False))
+
+    def save(self, folder: Path) -> None:
+        """Write a folder that plain `AutoTokenizer` loads with the same ids."""
+        folder.mkdir(parents=True, exist_ok=True)
+        self.backend.save(str(folder / "tokenizer.json"))
+        config = {
+            "tokenizer_class": "PreTrainedTokenizerFast",  # or AutoTokenizer would swap in GPT-2's own pipeline
+            "bos_token": self._end,
+            "eos_token": self._end,
+            "pad_token": self._end,
+            "split_special_tokens": True,
+            "clean_up_tokenization_spaces": False,
+            "model_input_names": ["input_ids", "attention_mask"],
+            "lmlab": {"format": FORMAT, "kind": self.kind, "unknown": self._unknown},
+        }
+        (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")

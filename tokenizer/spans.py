@@ -1,0 +1,35 @@
+"""Bounded pieces of work: `tokenizers` needs over a hundred times a text's size to encode it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+SPAN_CHARACTERS = 100_000
+_LAST_WORD_END = re.compile(r".*\S(?=\s)", re.DOTALL)
+
+Item = TypeVar("Item")
+
+
+def spans(text: str, limit: int = SPAN_CHARACTERS) -> Iterator[str]:
+    """Cut `text` at word ends, where no token reaches across, into at least one span of at most `limit`."""
+    start = 0
+    while len(text) - start > limit:
+        word_end = _LAST_WORD_END.match(text, start, start + limit + 1)
+        stop = word_end.end() if word_end else start + limit
+        yield text[start:stop]
+        start = stop
+    yield text[start:]
+
+
+def batches(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+    """Group `items`, closing each batch once its sizes add up to `limit`."""
+    batch: list[Item] = []
+    total = 0
+    for item in items:
+        batch.append(item)
+        total += size(item)
+        if total >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

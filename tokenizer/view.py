@@ -1,0 +1,41 @@
+"""Tokens as a person can read them, white space and partial characters included."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from .codec import Tokenizer
+
+_SIGNS = {" ": "·", "\n": "↵", "\t": "→"}
+_RAW_BYTE = re.compile("[\udc80-\udcff]")
+
+
+@dataclass(frozen=True)
+class Token:
+    id: int
+    label: str
+
+
+def cut(tokenizer: Tokenizer, text: str) -> list[Token]:
+    return [Token(token_id, label(tokenizer, token_id)) for token_id in tokenizer.encode(text).tolist()]
+
+
+def token_text(tokenizer: Tokenizer, token_id: int) -> str:
+    """The token's own text. A byte that is only part of a character is written ‹E6›."""
+    if token_id == tokenizer.end_id:
+        return "<end>"
+    text = tokenizer.pieces[token_id].decode(errors="surrogateescape")
+    return _RAW_BYTE.sub(lambda byte: f"‹{ord(byte[0]) - 0xDC00:02X}›", text.lstrip() if tokenizer.lossy else text)
+
+
+def label(tokenizer: Tokenizer, token_id: int) -> str:
+    return visible(token_text(tokenizer, token_id))
+
+
+def visible(text: str) -> str:
+    """Give a sign to every character that has no ink."""
+    return "".join(
+        _SIGNS.get(character)
+        or (f"‹U+{ord(character):04X}›" if unicodedata.category(character)[0] in "CZ" else character)
+        for character in text
+    )
