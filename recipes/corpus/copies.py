@@ -1,0 +1,63 @@
+"""Find exact and near copies with MinHash, in time linear in the text."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from rensa import RMinHash
+
+from .shingles import Hashes, shingles
+
+Labels = NDArray[np.int64]  # documents with equal labels belong together
+
+# Changing one word in twenty leaves a similarity of 0.6 or more; unrelated documents stay under 0.2.
+SIMILARITY = 0.42
+_SHINGLE_WIDTH = 12
+_PERMUTATIONS = 126
+_BAND = 3  # a pair at 0.6 shares none of the 42 bands once in 27,000 times; one at 0.75, never in practice
+
+
+def label_copies(texts: Iterable[str], content: Hashes, scratch: Path) -> Labels:
+    """`content` has one hash for each text. It breaks ties, so that the order of the texts does not matter."""
+    count = len(content)
+    labels = np.unique(content, return_inverse=True)[1]
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        signatures = np.asarray(np.memmap(file, dtype=np.uint32, mode="w+", shape=(count, _PERMUTATIONS)))
+        signatures[:] = np.iinfo(np.uint32).max
+        for numbers, sizes, hashes in shingles(texts, _SHINGLE_WIDTH):
+            offsets = np.cumulative_sum(sizes, include_initial=True).astype(np.uint64)
+            rows = RMinHash.digest_matrix_from_flat_token_hashes(hashes, offsets, _PERMUTATIONS, 0).to_rows()
+            np.minimum.at(signatures, numbers, np.array(rows, dtype=np.uint32))
+        by_content = np.argsort(content)
+        for start in range(0, _PERMUTATIONS, _BAND):
+            left, right = _candidates(signatures[:, start : start + _BAND], by_content)
+            apart = labels[left] != labels[right]
+            left, right = left[apart], right[apart]
+            alike = np.zeros(len(left), dtype=bool)
+            for first in range(0, len(left), 10_000):
+                some = slice(first, first + 10_000)
+                alike[some] = (signatures[left[some]] == signatures[right[some]]).mean(axis=1) >= SIMILARITY
+            labels = joined(labels, left[alike], right[alike])
+    return labels
+
+
+def _candidates(band: NDArray[np.uint32], by_content: Labels) -> tuple[Labels, Labels]:
+    """Pair each document with the next few that have the same values in this band."""
+    keys = (band.astype(np.uint64) @ np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 1], dtype=np.uint64))[by_content]
+    rank = np.argsort(keys, kind="stable")
+    keys, order = keys[rank], by_content[rank]
+    pairs = [order[np.flatnonzero(keys[:-gap] == keys[gap:])[:, None] + [0, gap]] for gap in (1, 2, 3)]
+    left, right = np.concatenate(pairs).T
+    return left, right
+
+
+def joined(labels: Labels, left: Labels, right: Labels) -> Labels:
+    """Give one label to documents left[i] and right[i], and to all that belonged with either."""
+    if not len(left):
+        return labels
+    from scipy.sparse import coo_array, csgraph
+
+    links = coo_array((np.ones(len(left), dtype=bool), (labels[left], labels[right])), shape=(len(labels),) * 2)
+    return np.asarray(csgraph.connected_components(links, directed=False)[1], dtype=np.int64)[labels]

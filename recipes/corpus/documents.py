@@ -1,0 +1,80 @@
+"""Where one document ends and the next begins."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+LONGEST_PASSAGE = 16_000_000  # characters of plain text held at once; a longer passage is cut as it streams by
+SECTIONS_PER_DOCUMENT = 200  # 5% of them is enough for an interval
+
+_SEPARATOR = re.compile(r"^[ \t]*<\|endoftext\|>[ \t]*\n", re.MULTILINE)
+_BLANK_LINES = re.compile(r"\n\s*\n")
+
+Counts = Counter[str]  # what was skipped or cut on the way in, by description
+
+
+class Document(NamedTuple):
+    id: str
+    text: str
+    group: str = ""
+
+
+def passages(chunks: Iterable[str], counts: Counts) -> Iterator[str]:
+    """Yield the text between lines that hold only `<|endoftext|>`."""
+    held, searched, streaming = "", 0, False
+    for chunk in chunks:
+        held += chunk
+        start = 0
+        for separator in _SEPARATOR.finditer(held, searched):
+            yield held[start : separator.start()]
+            start, streaming = separator.end(), False
+        held = held[start:]
+        if len(held) > LONGEST_PASSAGE or (streaming and len(held) > LONGEST_PASSAGE // 4):
+            *whole, held = sections(held, LONGEST_PASSAGE // SECTIONS_PER_DOCUMENT)
+            counts["sections cut from very long text"] += len(whole)
+            streaming = True
+            yield from whole
+        searched = max(len(held) - 200, 0)  # a separator may straddle two chunks
+    closing = _SEPARATOR.search(held + "\n", searched)
+    yield held[: closing.start()] if closing else held
+
+
+def sections(text: str, length: int) -> Iterator[str]:
+    """Cut `text` into contiguous sections of about `length`: at a paragraph end, else a line end, else a space."""
+    start = 0
+    while len(text) - start > 2 * length:
+        ends = (
+            text.find(mark, start + length * 3 // 4, start + 2 * length) for mark in ("\n\n", "\n", ". ", "。", " ")
+        )
+        found = next((end for end in ends if end >= 0), None)
+        stop = start + length if found is None else found + 1 + text.startswith("\n\n", found)
+        yield text[start:stop]
+        start = stop
+    yield text[start:]
+
+
+def in_sections(document: Document, shortest: int) -> list[Document]:
+    """The cuts depend on this document alone, so that no other document moves them."""
+    size = len(document.text)
+    if size < shortest:
+        return [document]
+    length = max(size // SECTIONS_PER_DOCUMENT, min(1000, size // 20), 40)
+    return list(numbered(document, sections(document.text, length), "§"))
+
+
+def in_units(document: Document, unit: str) -> Iterator[Document]:
+    """Apply `--documents`: keep the document whole, or make one of each line or paragraph."""
+    if unit == "file":
+        return iter([document])
+    text = document.text.removesuffix("\n")
+    return numbered(document, text.split("\n") if unit == "line" else _BLANK_LINES.split(text.strip("\n")), ":")
+
+
+def numbered(whole: Document, parts: Iterable[str], mark: str) -> Iterator[Document]:
+    """Name the parts of a document after it. A single part keeps its name."""
+    parts = iter(parts)
+    opening = list(itertools.islice(parts, 2))
+    for number, text in enumerate(itertools.chain(opening, parts), 1):
+        yield Document(f"{whole.id}{mark}{number}" if len(opening) > 1 else whole.id, text, whole.group)

@@ -1,0 +1,73 @@
+"""How much of each held-out document also occurs in the training text."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..progress import listener
+from ..storage import cached, read_json, write_json
+from .corpus import Corpus
+from .documents import Document
+from .shingles import Hashes, shingles
+
+PASSAGE_LETTERS = 40  # about nine words: longer than a stock phrase
+_MOST_PASSAGES = 4_000_000  # of more held-out text than this, an even sample of passages is looked up
+_WORST = 5
+
+
+def check_leaks(corpus: Corpus) -> dict[str, Any]:
+    """The overlap of each held-out split with train."""
+    splits = [name for name in ("validation", "test") if corpus.has(name)]
+
+    def check() -> dict[str, Any]:
+        documents = {name: list(corpus.documents(name)) for name in splits}
+        found, total = _passages_found([d.text for name in splits for d in documents[name]], corpus.texts("train"))
+        bounds = np.cumsum([len(documents[name]) for name in splits])[:-1]
+        parts = zip(splits, np.split(found, bounds), np.split(total, bounds), strict=True)
+        return {name: _summary(documents[name], *counts) for name, *counts in parts}
+
+    if not splits:
+        return {}
+    folder = cached("leaks", corpus.folder.parent.name, lambda draft: write_json(draft / "leaks.json", check()))
+    return dict(read_json(folder / "leaks.json"))
+
+
+def overlap(documents: Sequence[Document], training_texts: Iterable[str]) -> dict[str, Any]:
+    return _summary(documents, *_passages_found([document.text for document in documents], training_texts))
+
+
+def _summary(documents: Sequence[Document], found: NDArray[Any], total: NDArray[Any]) -> dict[str, Any]:
+    shares = found / np.maximum(total, 1)
+    worst = [index for index in np.argsort(-shares, kind="stable")[:_WORST] if shares[index]]
+    return {
+        "share": float(found.sum() / max(total.sum(), 1)),
+        "mostly_copied": int(np.sum(shares > 0.5)),
+        "worst": [{"id": documents[index].id, "share": float(shares[index])} for index in worst],
+    }
+
+
+def _passages_found(held_out: Sequence[str], training_texts: Iterable[str]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """For each held-out text: how many of its passages occur in training, and how many were looked up."""
+    step = sum(map(len, held_out)) // _MOST_PASSAGES + 1
+    owner_parts, hash_parts = [], []
+    for numbers, sizes, hashes in shingles(held_out, PASSAGE_LETTERS):
+        owner_parts.append(np.repeat(numbers, sizes)[::step].copy())
+        hash_parts.append(hashes[::step].copy())
+    owners = np.concatenate(owner_parts)
+    wanted, which = np.unique(np.concatenate(hash_parts), return_inverse=True)
+
+    def slots(hashes: Hashes) -> NDArray[np.int64]:
+        return (hashes >> np.uint64(60 - len(wanted).bit_length())).view(np.int64)
+
+    # A table of leading bits turns most passages away before the slow exact search.
+    maybe = np.zeros(2 ** (len(wanted).bit_length() + 4), dtype=bool)
+    maybe[slots(wanted)] = True
+    seen = np.zeros(len(wanted), dtype=bool)
+    with listener().task("Checking for leaks"):
+        for _, _, hashes in shingles(training_texts, PASSAGE_LETTERS):
+            likely = np.sort(hashes[maybe[slots(hashes)]])
+            places = np.searchsorted(wanted, likely).clip(max=len(wanted) - 1)
+            seen[places[wanted[places] == likely]] = True
+    return np.bincount(owners, seen[which], len(held_out)), np.bincount(owners, minlength=len(held_out))

@@ -1,0 +1,57 @@
+"""What a run learns from and is judged on: a corpus or pairs, under one tokenizer, with the reference beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from ...configs.errors import UserError
+from ...configs.schema import CorpusSettings
+from ...tokenizer.codec import Tokenizer
+from ...tokenizer.spans import batches
+from .corpus import Corpus, load_corpus
+from .examples import Example, read_pairs, whole
+from .tokens import SAMPLE_BYTES, Stream, token_stream
+from .words import WordIndex
+
+
+@dataclass(frozen=True)
+class Material:
+    corpus: Corpus
+    tokenizer: Tokenizer
+    reference: Tokenizer | None  # None with a lossy tokenizer, whose scores no reference can rescue
+    pairs: Sequence[Example] = ()  # where there are any, a document's id is a place among them
+
+    @cached_property
+    def stream(self) -> Stream:
+        return token_stream(self.corpus, "train", self.tokenizer)
+
+    @property
+    def bytes_per_token(self) -> float:
+        return self.corpus.bytes("train") / self.stream.targets
+
+    def examples(self, split: str) -> Iterator[Example]:
+        documents = self.corpus.documents(split)
+        return (self.pairs[int(document.id)] for document in documents) if self.pairs else whole(documents)
+
+    def sample(self, split: str, size: int) -> list[Example]:
+        """About `size` bytes for a quick check, the same for every tokenizer. Pieces have no end to be scored."""
+        if self.pairs:
+            return next(batches(self.examples(split), lambda pair: len(pair.prompt) + len(pair.text), size))
+        return [example._replace(ends=False) for example in whole(self.corpus.sample(split, size))]
+
+
+def pairs_corpus(path: Path, settings: CorpusSettings) -> tuple[Corpus, list[Example]]:
+    """Pairs are split as documents are, each as its prompt and continuation together."""
+    pairs = read_pairs(path, settings.encoding)
+    rows = [{"id": str(place), "text": pair.prompt + pair.text} for place, pair in enumerate(pairs)]
+    reading = CorpusSettings(source=str(path), split=settings.split and len(pairs) >= 3, limit=settings.limit)
+    corpus = load_corpus(reading, rows)
+    if sum(split["documents"] for split in corpus.summary["splits"].values()) > len(pairs):
+        raise UserError(f"{path} holds a pair of over 20,000 characters, which no context fits. Shorten it.")
+    return corpus, pairs
+
+
+@lru_cache(maxsize=1)  # a comparison asks once for each of its runs
+def training_words(corpus: Corpus) -> WordIndex:
+    return WordIndex(corpus.sample("train", SAMPLE_BYTES))

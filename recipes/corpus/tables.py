@@ -1,0 +1,125 @@
+"""CSV and TSV as spreadsheets save them and people type them."""
+
+import csv
+import itertools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...configs.errors import UserError
+from .text import LONGEST_DOCUMENT, form, read_lines
+
+_OPENING_LINES = 200
+_NUMBER = re.compile(r"\s*[-+]?[\d.,]*\s*")  # or an empty cell
+
+
+class Number(str):
+    """A number kept as it was written, so that `1.50` stays `1.50`."""
+
+
+class Row(NamedTuple):
+    unit: str  # what `number` counts: line, item or row
+    number: int
+    values: dict[str, Any]
+
+
+class _Layout(NamedTuple):
+    delimiter: str
+    header_line: int  # counted from 0
+    header: list[str]
+
+
+def plain_name(field: str) -> str:
+    return unicodedata.normalize("NFC", field).strip().casefold()
+
+
+def read_table(path: Path, encoding: str, field: str) -> Iterator[Row]:
+    csv.field_size_limit(LONGEST_DOCUMENT)
+    opening = list(itertools.islice(read_lines(path, encoding), _OPENING_LINES))
+    if not "".join(opening).strip():
+        return iter(())
+    layout = _find_layout(path, opening, field)
+    quoting: Any = csv.QUOTE_MINIMAL
+    if layout.delimiter == "\t":
+        # Spreadsheets quote their tab-separated cells and programs mostly don't: only the whole file tells which.
+        try:
+            sum(1 for _ in _rows(path, encoding, layout, quoting))
+        except UserError:
+            quoting = csv.QUOTE_NONE
+    return _rows(path, encoding, layout, quoting)
+
+
+def _filled(cells: list[str]) -> int:
+    """The number of cells, less the empty ones at the end."""
+    return max((position for position, cell in enumerate(cells, 1) if cell.strip()), default=0)
+
+
+def _find_layout(path: Path, lines: list[str], field: str) -> _Layout:
+    delimiters = "\t,;" if form(path) == ".tsv" else ",;\t|"
+    each_line = [
+        _Layout(delimiter, number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
+        for number, line in enumerate(lines[:20])
+        for delimiter in delimiters
+    ]
+    named = [layout for layout in each_line if plain_name(field) in map(plain_name, layout.header)]
+    if named:
+        first = named[0]
+        wider = (layout for layout in named if layout.delimiter == first.delimiter and _filled(layout.header) > 1)
+        # A title that reads just "Text" may stand above a header of several columns.
+        return next((layout for layout in wider if layout.header_line <= first.header_line + 3), first)
+
+    # With no known name to look for, the header is the first line as wide as most rows are.
+    def shape(delimiter: str) -> tuple[bool, int]:
+        widths = Counter(filter(None, map(_filled, csv.reader(lines, delimiter=delimiter))))
+        width, rows = widths.most_common(1)[0] if widths else (0, 0)
+        return width > 1 and rows > widths.total() / 2, width
+
+    delimiter = max(delimiters, key=lambda delimiter: shape(delimiter)[0])
+    candidates = [layout for layout in each_line if layout.delimiter == delimiter and _filled(layout.header)]
+    layout = next((layout for layout in candidates if _filled(layout.header) >= shape(delimiter)[1]), None)
+    if layout is None or any(_looks_like_data(name.strip()) for name in layout.header):
+        raise UserError(
+            f"{path} seems to have no header. Add a first line that names the columns, one of them {field}."
+        )
+    return layout
+
+
+def _looks_like_data(name: str) -> bool:
+    return len(name.split()) > 3 or name.isdecimal() or name.endswith((".", "?", "!", "。"))
+
+
+def _rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> Iterator[Row]:
+    latest_line = ""
+
+    def lines() -> Iterable[str]:
+        nonlocal latest_line
+        for latest_line in itertools.islice(read_lines(path, encoding), layout.header_line, None):  # noqa: UP028
+            yield latest_line
+
+    header = [name.strip() for name in layout.header[: _filled(layout.header)]]
+    names = [name for name in map(plain_name, header) if name]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise UserError(f"{path} has two columns called {twice}. Rename one.")
+    # Someone who types "id, text" in the header means no space at the start of each cell either.
+    spaced = f"{layout.delimiter} " in next(iter(lines())) and len(header) > 1
+    reader = csv.reader(lines(), delimiter=layout.delimiter, quoting=quoting, skipinitialspace=spaced, strict=True)
+    line = layout.header_line + 1
+    try:
+        for cells in reader:
+            first_line, line = line, layout.header_line + reader.line_num + 1
+            if first_line == layout.header_line + 1 or not _filled(cells) or cells == layout.header:
+                continue
+            if len(layout.header) == 1 and len(cells) > 1 and line == first_line + 1:
+                cells = [latest_line.removesuffix("\n")]  # in a file of one column, a comma is text
+            if len(cells) < len(header) or _filled(cells) > len(header):
+                raise UserError(
+                    f"{path}, line {first_line} has {len(cells)} cells where the header has {len(header)}. "
+                    f"Give it every cell, with quotes around one that holds {layout.delimiter!r} or a line break."
+                )
+            values = (Number(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells)
+            yield Row("line", first_line, dict(zip(header, values, strict=False)))
+    except csv.Error as error:
+        raise UserError(f"{path}, line {line} is a broken row: {error}. Check its quotes.") from error
