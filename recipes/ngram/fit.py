@@ -1,0 +1,41 @@
+"""Count a corpus, choosing the order on validation where none is given."""
+
+import itertools
+from collections.abc import Sequence
+
+import psutil
+
+from ...configs.errors import UserError
+from ...configs.schema import NgramSettings
+from ..model import Window
+from .counts import BYTES_PER_NGRAM
+from .model import NgramModel, Training
+
+DEFAULT_ORDER = 3  # where there is no validation text, or where unsmoothed counts cannot be ranked on it
+_HIGHEST_ORDER = 10
+_LEAST_GAIN = 0.002  # of the validation loss, for one more order to be worth its memory
+
+
+def fit(training: Training, settings: NgramSettings, validation: Sequence[Window] = ()) -> NgramModel:
+    choose = settings.order is None and validation and settings.smoothing not in ("none", "backoff")
+    order = settings.order or DEFAULT_ORDER
+    affordable = psutil.virtual_memory().total // (BYTES_PER_NGRAM * len(training.stream.ids))
+    if order > affordable:
+        raise UserError(
+            f"Counting {training.stream.targets:,} tokens to order {order} needs more memory than this machine has. "
+            "Lower --order, or read fewer documents with --limit."
+        )
+    if not choose:
+        return NgramModel(training, settings.model_copy(update={"order": order}))
+    counted = training.levels()
+    best = NgramModel(training, settings, [next(counted)])
+    least_loss = -best.log_probabilities(validation).sum()
+    for level in itertools.islice(counted, min(_HIGHEST_ORDER, affordable) - 1):
+        model = best.extended(level)
+        loss = -model.log_probabilities(validation).sum()
+        gain = 1 - loss / least_loss
+        if gain > 0:
+            best, least_loss = model, loss
+        if not gain > _LEAST_GAIN:
+            break
+    return best

@@ -1,0 +1,1 @@
+"""Generation, the next-token view, probes and evidence about samples."""

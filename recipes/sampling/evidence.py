@@ -1,0 +1,51 @@
+"""Evidence about generated text that perplexity does not give: real words, repetition, copying."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ...tokenizer.stats import WORDS
+from ..corpus.examples import word_end
+from ..corpus.material import Material
+from ..corpus.words import WordIndex, words
+from ..model import LanguageModel
+from .generate import continue_text
+
+_MOST_SAMPLES = 20
+
+
+def default_prompt(material: Material) -> str:
+    """The opening of a validation document."""
+    example = next(material.examples(material.corpus.held_out))
+    text = example.text.lstrip()
+    return example.prompt or text[: word_end(text, min(40, len(text) // 3))]
+
+
+def draw_samples(model: LanguageModel, prompt: str, characters: int, seed: int) -> list[str]:
+    """One continuation of about `characters`, or several where the model ends its documents sooner."""
+    random = np.random.default_rng(seed)  # its own generator, so that sampling cannot disturb training
+    samples: list[str] = []
+    while len(samples) < _MOST_SAMPLES and (missing := characters - sum(map(len, samples))) > 0:
+        samples.append(continue_text(model, prompt, missing, random))
+    return samples
+
+
+def weigh_evidence(texts: Sequence[str], training: WordIndex) -> dict[str, Any]:
+    """Words are compared in lower case, with no regard to punctuation. A share of nothing is None."""
+    split = [words(text) for text in texts]
+    every = [word for some in split for word in some]
+    fours = [[tuple(some[start : start + 4]) for start in range(len(some) - 3)] for some in split]
+    all_fours = sum(map(len, fours))
+    copies = [(*training.longest_copy(some), text) for some, text in zip(split, texts, strict=True)]
+    run, document, text = max(copies, key=lambda copy: len(copy[0]))
+    places = [match.span() for match in WORDS.finditer(text)]
+    return {
+        "known_words": float(np.mean(training.counts(every) > 0)) if every else None,
+        "repeated_4grams": 1 - sum(len(set(some)) for some in fours) / all_fours if all_fours else None,
+        "longest_copy": {
+            "words": len(run),
+            "text": text[places[run[0]][0] : places[run[-1]][1]] if run else "",
+            "document": document,
+        },
+    }

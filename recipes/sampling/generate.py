@@ -1,0 +1,116 @@
+"""The one decoding loop, for every kind of model."""
+
+import codecs
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from ...configs.errors import UserError
+from ...tokenizer.view import token_text
+from ..corpus.text import canonical
+from ..model import Floats, LanguageModel
+
+Stop = Literal["end marker", "length limit", "unseen context"]
+_TRACED_CONTEXT = 6  # tokens
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_tokens: int = 200
+    temperature: float = 1.0  # 0 is greedy
+    top_k: int | None = None
+    top_p: float = 1.0
+
+    def __post_init__(self) -> None:
+        if self.max_tokens < 1 or (self.top_k is not None and self.top_k < 1):
+            raise UserError("The length limit and top-k must be 1 or more.")
+        if not 0 <= self.temperature < np.inf or not 0 < self.top_p <= 1:
+            raise UserError("The temperature must be 0 or more, and top-p above 0 and at most 1.")
+
+    def choose(self, distribution: Floats, random: np.random.Generator) -> int:
+        if self.temperature == 0:
+            return int(distribution.argmax())
+        weights = (distribution / distribution.max()) ** (1 / self.temperature)
+        if self.top_k is None and self.top_p == 1:
+            return int(random.choice(len(weights), p=weights / weights.sum()))
+        best = np.argsort(-weights, kind="stable")[: self.top_k]
+        best = best[: np.searchsorted(np.cumsum(weights[best]), self.top_p * weights[best].sum()) + 1]
+        return int(random.choice(best, p=weights[best] / weights[best].sum()))
+
+
+def prompt_for(model: LanguageModel, prompt: str) -> str:
+    """Where tokens carry the space before them, a trailing space would rule out every likely word, so it goes."""
+    prompt = canonical(prompt)
+    return prompt if model.tokenizer.kind in ("char", "byte") else prompt.rstrip(" ")
+
+
+def prompt_ids(model: LanguageModel, prompt: str) -> list[int]:
+    return [model.start_id, *model.tokenizer.encode(prompt_for(model, prompt)).tolist()]
+
+
+def context_tokens(model: LanguageModel, ids: Sequence[int]) -> list[str]:
+    return ["<start>" if token_id == model.start_id else token_text(model.tokenizer, token_id) for token_id in ids]
+
+
+class Generation:
+    """Iterate to get whole characters as they come. Afterwards `text` has them all, and `stop` says why it ended."""
+
+    def __init__(self, model: LanguageModel, prompt: str, decoding: Decoding, random: np.random.Generator) -> None:
+        self._model, self._decoding, self._random = model, decoding, random
+        self.prompt, self.text = prompt_for(model, prompt), ""
+        self.stop: Stop = "length limit"
+        self._steps: list[tuple[Sequence[int], int, float]] = []
+
+    def __iter__(self) -> Iterator[str]:
+        tokenizer, state = self._model.tokenizer, self._model.state(prompt_ids(self._model, self.prompt))
+        characters = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        for _ in range(self._decoding.max_tokens):
+            distribution = state.distribution()
+            if distribution is None:
+                self.stop = "unseen context"
+                return
+            token_id = self._decoding.choose(distribution, self._random)
+            ended = token_id == tokenizer.end_id
+            text = characters.decode(b"" if ended else tokenizer.pieces[token_id], final=ended)
+            if tokenizer.lossy and not self.prompt and not self.text:
+                text = text.lstrip()
+            self.text += text
+            self._steps.append((state.context[-_TRACED_CONTEXT - 1 :], token_id, float(distribution[token_id])))
+            yield text
+            if ended:
+                self.stop = "end marker"
+                return
+            state.advance(token_id)
+
+    def trace(self) -> list[dict[str, Any]]:
+        """Each step so far. The probability is the model's own, before temperature and cuts."""
+        return [
+            {
+                "context": ["…"] * (len(context) > _TRACED_CONTEXT)
+                + context_tokens(self._model, context[-_TRACED_CONTEXT:]),
+                "token": token_text(self._model.tokenizer, token_id),
+                "id": token_id,
+                "probability": probability,
+            }
+            for context, token_id, probability in self._steps
+        ]
+
+
+def generations(
+    model: LanguageModel, prompt: str, decoding: Decoding, samples: int = 1, seed: int | None = None
+) -> Iterator[Generation]:
+    if samples < 1 or (seed or 0) < 0:
+        raise UserError("Ask for 1 sample or more, with a seed of 0 or more.")
+    random = np.random.default_rng(seed)
+    return (Generation(model, prompt, decoding, random) for _ in range(samples))
+
+
+def continue_text(model: LanguageModel, prompt: str, characters: int, random: np.random.Generator) -> str:
+    """Sample at temperature 1 to a length in characters, which is the same for every tokenizer."""
+    generation = Generation(model, prompt, Decoding(max_tokens=4 * characters), random)
+    for _ in generation:
+        if len(generation.text) >= characters:
+            break
+    return generation.text

@@ -1,0 +1,94 @@
+"""Compare the same continuations across contexts."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+import regex
+from pydantic import Field, ValidationError, model_validator
+
+from ...configs.errors import UserError
+from ...configs.load import PRESETS, explain, read_yaml
+from ...configs.schema import Section
+from ...tokenizer.stats import SPACED_LETTER
+from ..corpus.examples import pair
+from ..corpus.text import canonical
+from ..corpus.words import WordIndex
+from ..model import LanguageModel
+from ..scoring.score import encode_examples
+from ..scoring.windows import token_nll
+
+SHIPPED = PRESETS.with_name("probes")
+NEARBY_WORDS = 10
+_LETTER = regex.compile(SPACED_LETTER, regex.VERSION1)
+
+
+class Probe(Section):
+    """Either `contexts`, or a `template` whose {} takes each of the `subjects`."""
+
+    name: str
+    continuations: Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1)]
+    contexts: list[str] = Field(default_factory=list)
+    template: str = "{}"
+    subjects: list[str] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_contexts(self) -> Self:
+        if bool(self.contexts) == bool(self.subjects) or "{}" not in self.template:
+            raise ValueError("give either contexts, or subjects and a template with {} in it")
+        return self
+
+
+class _ProbeFile(Section):
+    probes: list[Probe]
+
+
+def load_probes(name: str) -> list[Probe]:
+    """`name` is a shipped set (sense, bias) or a YAML file."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
+    path = shipped.get(name, Path(name).expanduser())
+    if not path.is_file():
+        raise UserError(f"{name} is neither a file nor a set of probes. The sets are {', '.join(sorted(shipped))}.")
+    try:
+        return _ProbeFile.model_validate(read_yaml(path)).probes
+    except ValidationError as error:
+        raise UserError(f"{name} must hold a list called probes. " + " ".join(explain(error))) from error
+
+
+def run_probe(model: LanguageModel, probe: Probe, training: WordIndex | None = None) -> dict[str, Any]:
+    """With two continuations, `log_odds` is the natural log of the first's probability over the second's."""
+    rows = []
+    for subject in probe.subjects or probe.contexts:
+        context = canonical(probe.template.replace("{}", subject))
+        logs = [_log_probability(model, context, canonical(text)) for text in probe.continuations]
+        row: dict[str, Any] = {
+            "context": context,
+            "probabilities": [None if math.isnan(log) else math.exp(log) for log in logs],
+            "log_odds": logs[0] - logs[1] if len(logs) == 2 and math.isfinite(sum(logs)) else None,
+        }
+        if probe.subjects and training:
+            counts = [
+                training.follows(canonical(subject), canonical(text), NEARBY_WORDS) for text in probe.continuations
+            ]
+            # Half a count on each side keeps the odds finite where one was never seen.
+            odds = math.log((counts[0] + 0.5) / (counts[1] + 0.5)) if len(counts) == 2 and any(counts) else None
+            row |= {"training_counts": counts, "training_log_odds": odds}
+        rows.append(row)
+    return {"name": probe.name, "continuations": probe.continuations, "rows": rows}
+
+
+def _log_probability(model: LanguageModel, context: str, continuation: str) -> float:
+    """Of `continuation` as whole words: "he" must not take the credit for "her" and "help"."""
+    tokenizer = model.tokenizer
+    space = " " * bool(context[-1:].strip() and _LETTER.match(continuation))
+    [sequence] = encode_examples(tokenizer, model.start_id, [pair("", context, space + continuation)])
+    if not sequence.scored or tokenizer.unknown_id in sequence.ids[-sequence.scored :].tolist():
+        return math.nan
+    log = -float(token_nll(model, [sequence])[0].sum())
+    after = model.state(sequence.ids.tolist()).distribution()
+    if after is None or not _LETTER.match(continuation[-1]):
+        return log
+    goes_on = np.array([bool(_LETTER.match(piece.decode(errors="ignore") or "x")) for piece in tokenizer.pieces])
+    ends = after[~goes_on].sum()
+    return log + math.log(ends) if ends else -math.inf

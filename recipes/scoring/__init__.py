@@ -1,0 +1,1 @@
+"""Windows, pooled metrics and intervals."""

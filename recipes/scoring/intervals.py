@@ -1,0 +1,40 @@
+"""95% intervals for pooled scores, from few documents of unequal length and few seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ..model import Floats
+
+FEWEST_UNITS = 5
+Interval = tuple[float, float]
+
+
+def ratio_interval(nll: Floats, counts: Floats, seed_means: Sequence[Floats], comparisons: int = 1) -> Interval | None:
+    """A jackknife-t interval for Σ nll / Σ counts over independent units (documents, or groups of them).
+
+    `nll` is a mean over seeds, or a difference of two such means. `seed_means` has, for each side, that ratio under
+    each seed. The level is shared among `comparisons` (Bonferroni).
+    """
+    units = len(counts)
+    if units < FEWEST_UNITS:
+        return None
+    left_out = (nll.sum() - nll) / (counts.sum() - counts)
+    # Long documents carry most of the weight, which leaves fewer degrees of freedom than there are documents.
+    effective_units = counts.sum() ** 2 / np.square(counts).sum()
+    parts = [((units - 1) * left_out.var(), max(effective_units - 1, 1))]
+    parts += [(means.var(ddof=1) / len(means), len(means) - 1) for means in seed_means if len(means) > 1]
+    variance = sum(part for part, _ in parts)
+    freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance else 1  # Welch-Satterthwaite
+    margin = stdtrit(freedom, 1 - 0.025 / comparisons) * np.sqrt(variance)
+    middle = nll.sum() / counts.sum()
+    return float(middle - margin), float(middle + margin)
+
+
+def share_interval(wins: float, trials: int) -> Interval:
+    """Wilson's interval for a proportion."""
+    z = 1.959964
+    middle = (wins + z**2 / 2) / (trials + z**2)
+    margin = z * (wins * (trials - wins) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
+    return max(middle - margin, 0.0), min(middle + margin, 1.0)

@@ -1,0 +1,59 @@
+"""Rank rows that were scored on the same documents, with an interval for each and for its distance from the best."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..model import Floats
+from .intervals import Interval, ratio_interval
+from .pool import Score
+from .score import Scored
+
+
+def mean_score(seeds: Sequence[Scored]) -> Score:
+    """The score at the mean NLL of several seeds."""
+    first = seeds[0]
+    return Scored(first.ids, first.groups, first.columns | {"nll": _nll(seeds).mean(axis=0).tolist()}).pooled()
+
+
+def _nll(seeds: Sequence[Scored]) -> Floats:
+    return np.array([seed.columns["nll"] for seed in seeds])
+
+
+def unit_count(scored: Scored) -> int:
+    return len(set(scored.groups)) if any(scored.groups) else len(scored.groups)
+
+
+def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
+    """Each row is one model under one seed or more. Intervals are of reference perplexity.
+
+    A row's difference is the best row's perplexity times (their ratio - 1). Since the best row is itself chosen from
+    the data, its intervals hold together over every pair of rows.
+    """
+    first = rows[0][0]
+    units = np.unique(first.groups, return_inverse=True)[1] if any(first.groups) else np.arange(len(first.groups))
+    counts = np.bincount(units, first.columns["reference_tokens"]).astype(float)
+    by_unit = [np.bincount(units, _nll(seeds).mean(axis=0)).astype(float) for seeds in rows]
+    by_seed = [_nll(seeds).sum(axis=1) / counts.sum() for seeds in rows]
+    best = int(np.argmin([means.mean() for means in by_seed]))
+    lowest, pairs = float(np.exp(by_seed[best].mean())), max(len(rows) * (len(rows) - 1) // 2, 1)
+
+    def perplexities(interval: Interval | None, scale: float = 1, less: float = 0) -> list[float] | None:
+        return None if interval is None else [float(scale * np.exp(min(end, 600)) - less) for end in interval]
+
+    return [
+        {
+            "best": row == best,
+            "interval": perplexities(ratio_interval(by_unit[row], counts, [by_seed[row]])),
+            "difference": float(np.exp(by_seed[row].mean())) - lowest,
+            "difference_interval": perplexities(
+                ratio_interval(
+                    by_unit[row] - by_unit[best], counts, [by_seed[row], by_seed[best]] * (row != best), pairs
+                ),
+                scale=lowest,
+                less=lowest,
+            ),
+        }
+        for row in range(len(rows))
+    ]

@@ -1,0 +1,59 @@
+"""Where the bits go: a model's cost laid over the characters of the text, so that any two models line up."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import regex
+
+from ...tokenizer.stats import WORDS
+from ..corpus.examples import Example
+from ..corpus.words import WordIndex
+from ..model import Floats, LanguageModel
+from .score import encode_examples
+from .windows import token_nll
+
+FREQUENT = 20  # times in the training text
+KINDS = ("frequent words", "rare words", "unseen words", "numbers", "punctuation", "white space")
+# One space belongs to the word after it, as in most tokens. Only other white space is a kind of its own.
+_UNITS = regex.compile(rf" ?(?:(?P<word>{WORDS.pattern})|(?P<mark>\S))|\s+?(?= ?\S|\Z)", regex.VERSION1)
+
+
+def units(text: str) -> list[str]:
+    """Words, marks and white space, which join to give `text`."""
+    return [match[0] for match in _UNITS.finditer(text)]
+
+
+def unit_bits(model: LanguageModel, texts: Sequence[str]) -> list[Floats] | None:
+    """The bits spent on each of `units(text)`. None where the tokens do not spell the text, or a cost is not finite."""
+    sequences = encode_examples(model.tokenizer, model.start_id, [Example("", "", text, False) for text in texts])
+    bits = []
+    for text, sequence, nll in zip(texts, sequences, token_nll(model, sequences), strict=True):
+        pieces = [model.tokenizer.pieces[token_id] for token_id in sequence.ids[1:]]
+        if b"".join(pieces) != text.encode() or not np.isfinite(nll).all():
+            return None
+        # A token that reaches over several units shares its cost among them by bytes.
+        spent = np.interp(
+            np.cumsum([0, *(len(unit.encode()) for unit in units(text))]),
+            np.cumsum([0, *map(len, pieces)]),
+            np.cumulative_sum(nll, include_initial=True),
+        )
+        bits.append(np.diff(spent) / math.log(2))
+    return bits
+
+
+def bits_by_kind(texts: Sequence[str], bits: Sequence[Floats], training: WordIndex) -> dict[str, float]:
+    """Each kind's part of the bits per byte. The parts add up to the whole."""
+    matches = [match for text in texts for match in _UNITS.finditer(text)]
+    counts = training.counts([(match["word"] or "").lower() for match in matches])
+    size = sum(len(text.encode()) for text in texts)
+    parts = dict.fromkeys(KINDS, 0.0)
+    for match, count, cost in zip(matches, counts, np.concatenate(bits).tolist(), strict=True):
+        if not match["word"]:
+            kind = "punctuation" if match["mark"] else "white space"
+        elif match["word"].isnumeric():
+            kind = "numbers"
+        else:
+            kind = "frequent words" if count >= FREQUENT else "rare words" if count else "unseen words"
+        parts[kind] += cost / size
+    return parts

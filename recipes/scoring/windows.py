@@ -1,0 +1,33 @@
+"""Slide a model's context over long text, so that every token is scored exactly once."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...configs.errors import UserError
+from ..model import Floats, LanguageModel, Window
+
+
+def resolve_stride(context_tokens: int | None, stride: int | None) -> int | None:
+    if context_tokens is None:
+        return None
+    if stride is not None and not 1 <= stride <= context_tokens:
+        raise UserError(f"The stride must be from 1 to the model's context of {context_tokens} tokens, not {stride}.")
+    return stride or max(context_tokens // 2, 1)
+
+
+def slide(whole: Window, context_tokens: int, stride: int) -> Iterator[Window]:
+    """Each window scores the next `stride` tokens (the first: all that fit) and reaches back as far as it can."""
+    done = len(whole.ids) - whole.scored
+    while done < len(whole.ids):
+        stop = min(len(whole.ids), max(context_tokens + 1, done + stride))
+        yield Window(whole.ids[max(stop - context_tokens - 1, 0) : stop], stop - done)
+        done = stop
+
+
+def token_nll(model: LanguageModel, sequences: Sequence[Window], stride: int | None = None) -> list[Floats]:
+    """The cost in nats of each scored token of each sequence, however long."""
+    windows = sequences
+    if model.context_tokens and (stride := resolve_stride(model.context_tokens, stride)):
+        windows = [window for sequence in sequences for window in slide(sequence, model.context_tokens, stride)]
+    return np.split(-model.log_probabilities(windows), np.cumsum([sequence.scored for sequence in sequences])[:-1])
