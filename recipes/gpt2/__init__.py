@@ -1,0 +1,1 @@
+"""A stock GPT-2, and the tuned path that trains it."""

@@ -1,0 +1,53 @@
+"""GPT-2's forward pass on the stock model's own weights, arranged for speed. Tests hold the two equal."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from transformers import GPT2Model
+
+# Past this length, writing the attention matrix out costs a CPU more than SDPA's slow backward pass does.
+_LONGEST_PLAIN_ATTENTION = {torch.bfloat16: 1024, torch.float32: 256}
+
+
+def hidden_states(body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: float = 0.0) -> Tensor:
+    """Return what the output layer sees, one row for each of the (batch, length) `ids`, computed in `dtype`."""
+
+    def linear(layer: torch.nn.Module, x: Tensor) -> Tensor:
+        return torch.addmm(layer.get_parameter("bias").to(dtype), x, layer.get_parameter("weight").to(dtype))
+
+    batch, length = ids.shape
+    x = (body.wte(ids) + body.wpe.weight[:length]).flatten(0, 1)
+    # A CPU is bound by memory traffic, and the shallow models it can train lose nothing to a bf16 residual stream.
+    x = _drop(x.to(dtype) if x.is_cpu else x, dropout)
+    block: torch.nn.Module
+    for block in body.h:
+        ln_1, attention, ln_2, mlp = block.children()
+        mixed = _attend(linear(attention.c_attn, ln_1(x).to(dtype)), batch, body.config.n_head)
+        x = x + _drop(linear(attention.c_proj, mixed), dropout)
+        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, ln_2(x).to(dtype)))), dropout)
+    final: Tensor = body.ln_f(x)
+    return final.to(dtype)
+
+
+def _attend(qkv: Tensor, batch: int, heads: int) -> Tensor:
+    length = len(qkv) // batch
+    by_head = qkv.view(batch, length, 3, heads, -1).permute(2, 0, 3, 1, 4)  # 3, batch, heads, length, head width
+    if qkv.is_cpu and qkv.requires_grad and length <= _LONGEST_PLAIN_ATTENTION[qkv.dtype]:
+        query, key, value = by_head.flatten(1, 2).unbind()
+        future = qkv.new_full((length, length), -torch.inf).triu_(1)
+        weights = torch.baddbmm(future, query, key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
+        mixed = torch.bmm(weights, value).unflatten(0, (batch, heads))
+    else:
+        query, key, value = by_head.unbind()
+        mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
+    return mixed.transpose(1, 2).reshape(batch * length, -1)
+
+
+def _drop(x: Tensor, rate: float) -> Tensor:
+    if not rate or not x.is_cpu:
+        return functional.dropout(x, rate)
+    # A CPU draws random numbers one at a time, so each draw decides for eight values: the rate moves in 1/256ths.
+    dropped = min(round(rate * 256), 255)
+    draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+    kept = draws.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
+    return x * kept.mul_(256 / (256 - dropped))

@@ -1,0 +1,121 @@
+"""From settings and text to everything that training needs to know before its first step."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ...configs.errors import UserError
+from ...configs.load import changed
+from ...configs.schema import Settings
+from ..corpus.material import Material
+from ..scoring.score import encode_examples
+from ..scoring.windows import resolve_stride
+from .ranks import process_count
+from .rows import PackedRows, PaddedRows, Rows, padded_documents
+from .size import Size
+
+_FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
+_FEWEST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`settings` has the context and batch that fit the text. After `with_steps`, nothing in it is left unset."""
+
+    settings: Settings
+    material: Material
+
+    @cached_property
+    def rows(self) -> Rows:
+        material, context, seed = self.material, self.settings.model.context_tokens, self.settings.train.seed
+        if material.pairs:
+            examples = list(material.examples("train"))
+            sequences = encode_examples(
+                material.tokenizer, material.tokenizer.end_id, [e._replace(ends=True) for e in examples]
+            )
+            for example, sequence in zip(examples, sequences, strict=True):
+                if len(sequence.ids) > context + 1:
+                    raise UserError(
+                        f"The pair at {example.id} has {len(sequence.ids) - 1} tokens, and the model's context is "
+                        f"{context}. Shorten it, or start from a model with a longer context."
+                    )
+            return PaddedRows(sequences.__getitem__, [sequence.scored for sequence in sequences], context, seed)
+        if material.stream.targets < context:
+            raise UserError(
+                f"The training text has {material.stream.targets:,} tokens, and GPT-2 needs one context of {context}. "
+                "Add text, lower model.context_tokens, or try a count model with `lmlab ngram`."
+            )
+        return (PackedRows if self.settings.train.packing == "pack" else padded_documents)(
+            material.stream, context, seed
+        )
+
+    @property
+    def size(self) -> Size:
+        return Size(self.settings.model, self.material.tokenizer.size)
+
+    @property
+    def steps(self) -> int:
+        assert self.settings.train.steps
+        return self.settings.train.steps
+
+    @property
+    def tokens_per_step(self) -> int:
+        return self.settings.train.batch_rows * self.settings.model.context_tokens
+
+    @property
+    def flops_per_step(self) -> int:
+        return self.tokens_per_step * self.size.flops_per_token
+
+    @property
+    def epochs_per_step(self) -> float:
+        return self.settings.train.batch_rows / self.rows.per_epoch
+
+    @property
+    def bytes_per_step(self) -> float:
+        return self.epochs_per_step * self.rows.targets_per_epoch * self.material.bytes_per_token
+
+    @property
+    def waste(self) -> dict[str, float]:
+        """The share of a row's places that hold no target, and of the training tokens that no row holds."""
+        targets = self.rows.targets_per_epoch
+        return {
+            "padding": 1 - targets / (self.rows.per_epoch * self.settings.model.context_tokens),
+            "truncated": 0.0 if self.material.pairs else max(1 - targets / self.material.stream.targets, 0.0),
+        }
+
+    def budget_steps(self, seconds_per_step: float) -> int:
+        train = self.settings.train
+        if train.steps:
+            return train.steps
+        if train.minutes:
+            return max(round(train.minutes * 60 / seconds_per_step), 1)
+        capped = max(train.max_epochs / self.epochs_per_step, _FEWEST_STEPS)
+        return max(round(min(train.flops / self.flops_per_step, capped)), 1)
+
+    def with_steps(self, steps: int) -> "Plan":
+        """Fill in the settings that were left to the rules. The more often text is seen, the more it is regularised."""
+        train = self.settings.train
+        epochs = min(steps * self.epochs_per_step, 30)
+        gentler = 0.2 if train.init_from else 1.0  # full rates would wipe out what a trained model knows
+        muon = train.optimizer == "muon"
+        ruled = {
+            "lr": gentler * (0.015 if muon else 0.003),
+            "embedding_lr": gentler * (0.005 if muon else 0.0015),
+            "weight_decay": round(0.02 + 0.02 * epochs, 3),
+            "dropout": round(min(max(0.08 * math.log2(epochs / 4), 0), 0.25), 2),
+        }
+        unset = {f"train.{name}": value for name, value in ruled.items() if getattr(train, name) is None}
+        return replace(self, settings=changed(self.settings, {"train.steps": steps, **unset}))
+
+
+def draft_plan(settings: Settings, material: Material) -> Plan:
+    if settings.model.context_bytes and not settings.train.init_from:
+        context = max(round(settings.model.context_bytes / material.bytes_per_token), 2)
+        settings = changed(settings, {"model.context_tokens": context})
+    resolve_stride(settings.model.context_tokens, settings.score.stride)
+    train, parts = settings.train, settings.train.accumulation * process_count()
+    if train.batch_rows < parts:
+        raise UserError(f"A batch of {train.batch_rows} rows cannot be shared {parts} ways. Raise train.batch_rows.")
+    per_epoch = Plan(settings, material).rows.per_epoch
+    fitting = max(per_epoch // _FEWEST_STEPS_PER_EPOCH, min(per_epoch, 4), parts)
+    return Plan(changed(settings, {"train.batch_rows": min(train.batch_rows, fitting)}), material)

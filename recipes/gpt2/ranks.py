@@ -1,0 +1,38 @@
+"""The processes that `torchrun` or `accelerate launch` started. With one process, nothing here imports torch."""
+
+import os
+from typing import Any
+
+
+def rank() -> int:
+    return int(os.environ.get("RANK", 0))
+
+
+def process_count() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+def from_first_rank(value: Any, use_cpu: bool) -> Any:
+    """Every rank calls this, and gets the first rank's `value`."""
+    if process_count() == 1:
+        return value
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import broadcast_object_list
+
+    PartialState(cpu=use_cpu or not torch.cuda.is_available())
+    return broadcast_object_list([value])[0]
+
+
+def on_any_rank(*flags: bool) -> list[bool]:
+    """Every rank calls this during training, and all get the same answer."""
+    if process_count() == 1:
+        return list(flags)
+    import torch
+    from accelerate import PartialState
+    from accelerate.utils import reduce
+
+    return [
+        total > 0
+        for total in reduce(torch.tensor(flags, dtype=torch.int32, device=PartialState().device), "sum").tolist()
+    ]
