@@ -1,0 +1,1 @@
+"""The local model hub: its store and its server."""

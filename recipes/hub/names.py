@@ -1,0 +1,51 @@
+"""Which repo ids, revisions and file paths the hub accepts. None of them can reach outside its folder."""
+
+import re
+from collections.abc import Iterable
+
+from ...configs.errors import UserError
+
+NAMESPACE = "lab"
+COMMIT_ID = re.compile(r"[0-9a-f]{40}")
+_PART = r"\w(?:[\w.-]{0,94}\w)?"
+_REPO_ID = re.compile(rf"{_PART}/{_PART}", re.ASCII)
+_REF = re.compile(rf"{_PART}(?:/{_PART}){{0,3}}", re.ASCII)
+_FORBIDDEN_IN_PATHS = re.compile(r"[\\:\x00-\x1f\x7f\ud800-\udfff]")
+
+
+class HubError(UserError):
+    """`code` is the Hugging Face protocol's name for it."""
+
+    def __init__(self, message: str, code: str = "BadRequest") -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def is_repo_id(name: str) -> bool:
+    return bool(_REPO_ID.fullmatch(name)) and "--" not in name and ".." not in name
+
+
+def check_ref(name: str) -> None:
+    if not _REF.fullmatch(name) or ".." in name or COMMIT_ID.fullmatch(name) or name.lower().split("/")[0] == "keep":
+        raise HubError(f"{name!r} cannot name a tag or a branch. Use letters, digits, '.', '-' and '_'.")
+
+
+def check_path(path: str) -> None:
+    parts = path.split("/")
+    if (
+        _FORBIDDEN_IN_PATHS.search(path)
+        or len(path) > 500
+        or any(p in ("", ".", "..") or len(p.encode()) > 255 for p in parts)
+    ):
+        raise HubError(f"{path!r} cannot name a file in a repo.")
+
+
+def check_together(paths: Iterable[str]) -> None:
+    """Files and refs become real files, perhaps on a disk that ignores letter case."""
+    seen: dict[str, str] = {}
+    for path in sorted(paths, key=len):
+        parts = path.casefold().split("/")
+        for length in range(1, len(parts) + 1):
+            if other := seen.get("/".join(parts[:length])):
+                raise HubError(f"{path} clashes with {other}.", "Conflict")
+        seen[path.casefold()] = path

@@ -1,0 +1,79 @@
+"""Put folders on the hub."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..storage import digest, read_json
+from .names import NAMESPACE, HubError
+from .repo import Change, Commit, File, Repo, identify
+from .store import Hub
+
+# Trainer writes this unrestricted pickle beside every model. It would run code on whoever opened it.
+NEVER_PUBLISHED = "training_args.bin"
+_MARKS_OF_CONTENT = ("config.json", "ngram.json", "tokenizer.json")
+_SCORES = ("bits_per_byte", "reference_perplexity", "perplexity")
+
+
+def _store_folder(change: Change, folder: Path) -> dict[str, File]:
+    paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
+    return {
+        name: change.store(path)
+        for name, path in paths.items()
+        if "/." not in f"/{name}" and path.name != NEVER_PUBLISHED
+    }
+
+
+def push(hub: Hub, folder: Path, repo_id: str, message: str | None = None, tag: str | None = None) -> Commit:
+    """Make a model's or a tokenizer's folder the new `main`."""
+    if not any((folder / name).is_file() for name in _MARKS_OF_CONTENT):
+        raise HubError(f"{folder} holds no model or tokenizer: it has none of {', '.join(_MARKS_OF_CONTENT)}.")
+    with hub.repo(repo_id).changing(create=True) as change:
+        commit = change.commit(_store_folder(change, folder), message or f"Push {folder.absolute().name}")
+        if tag and change.refs["tags"].get(tag) != commit["id"]:
+            change.add_ref("tags", tag, commit["id"])
+    return commit
+
+
+def publish(hub: Hub, name: str, model: Path, snapshots: Mapping[str, Path]) -> str:
+    """Push a run: each snapshot as a tagged commit, then the kept model. Returns the repo's id.
+
+    A repo holds one experiment. Where `name` holds another, a hash of this one's weights and settings is added.
+    """
+    experiment = digest([identify(path) for path in sorted([*model.glob("*.safetensors"), model / "config.yaml"])])
+    mark = f"Experiment {experiment}"
+    for repo_id in (f"{NAMESPACE}/{name[:80].rstrip('-')}{suffix}" for suffix in ("", f"-{experiment[:8]}")):
+        repo = hub.repo(repo_id)
+        with repo.changing(create=True) as change:
+            if change.head("main")["parent"] and not any(commit["message"] == mark for commit in repo.log()):
+                continue
+            if not change.head("main")["parent"]:
+                for tag, folder in snapshots.items():
+                    change.add_ref(
+                        "tags", tag, change.commit(_store_folder(change, folder), f"Snapshot {tag}", mark)["id"]
+                    )
+                change.commit(_store_folder(change, model), "The kept model", mark)
+        return repo_id
+    raise HubError(f"{repo_id} holds another experiment. Remove it with `lmlab hub rm`.")
+
+
+def summarize(repo: Repo) -> dict[str, Any]:
+    """One line of `lmlab hub list`."""
+    head = repo.resolve("main")
+    files = head["files"]
+    kinds = zip(_MARKS_OF_CONTENT, ("causal LM", "count model", "tokenizer"), strict=True)
+    try:
+        result = read_json(repo.blob(files["result.json"]))
+        scores = {key: result["test"][key] and float(result["test"][key]) for key in _SCORES}
+        data = str(result["corpus"]["fingerprint"])
+    except (KeyError, TypeError, ValueError, OSError):  # anyone may push a file of that name
+        scores, data = dict.fromkeys(_SCORES), None
+    return {
+        "id": repo.id,
+        "kind": next((kind for mark, kind in kinds if mark in files), "other"),
+        **scores,
+        "data": data,
+        "tags": list(repo.refs()["tags"]),
+        "bytes": sum(file["size"] for file in files.values()),
+        "updated": head["date"],
+    }

@@ -1,0 +1,83 @@
+"""The hub's folder of repos."""
+
+import os
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+from ..storage import atomic, remove
+from .names import HubError, is_repo_id
+from .repo import File, Repo, commit_id, identify
+
+
+class Hub:
+    def __init__(self, root: Path | None = None) -> None:
+        named = root or os.environ.get("LMLAB_HUB") or platformdirs.user_data_path("lmlab") / "hub"
+        self.root = Path(named).expanduser().absolute()
+
+    def repo(self, repo_id: str) -> Repo:
+        """The repo need not exist yet."""
+        if not is_repo_id(repo_id):
+            raise HubError(f"{repo_id!r} is not a repo id. Write one like lab/my-model, with no '--' or '..'.")
+        return Repo(self.root, repo_id)
+
+    def has(self, repo_id: str) -> bool:
+        return is_repo_id(repo_id) and self.repo(repo_id).exists()
+
+    def repos(self) -> list[Repo]:
+        names = (
+            folder.name.removeprefix("models--").replace("--", "/") for folder in sorted(self.root.glob("models--*"))
+        )
+        return [self.repo(name) for name in names if self.has(name)]
+
+    def delete(self, repo_id: str) -> None:
+        repo = self.repo(repo_id)
+        repo.refs()
+        with repo.locked():
+            remove(repo.folder, repo.scratch)
+
+    def pull(self, repo_id: str, revision: str, out: Path) -> None:
+        """Copy a revision to a new folder of ordinary files, checking each."""
+        repo = self.repo(repo_id)
+        files = repo.resolve(revision)["files"]
+        if out.exists() and (out.is_file() or any(out.iterdir())):
+            raise HubError(f"{out} is not empty. Pull into another folder.")
+        with atomic(out.absolute()) as draft:
+            draft.mkdir()
+            for path, file in files.items():
+                (draft / path).parent.mkdir(parents=True, exist_ok=True)
+                if identify(Path(shutil.copyfile(repo.blob(file), draft / path))) != file:
+                    raise HubError(f"{path} in {repo_id} is damaged. `lmlab hub verify` lists all that is.")
+
+
+def verify(repo: Repo) -> list[str]:
+    """Check every commit and file against its checksum, and what clients read against the record."""
+    problems: list[str] = []
+    checked: dict[Path, File | None] = {}
+    try:
+        refs = repo.refs()
+    except ValueError as error:
+        return [str(error)]
+    named = refs["branches"] | refs["tags"]
+    waiting, seen = {*named.values(), *(path.name for path in repo.folder.glob(".hub/commits/*"))}, set()
+    while waiting:
+        seen.add(name := waiting.pop())
+        try:
+            commit = repo.read_commit(name)
+        except (OSError, ValueError):
+            commit = None
+        if commit is None or commit_id(repo.id, commit) != name:
+            problems.append(f"{repo.id}: the commit {name[:10]} is missing or damaged.")
+            continue
+        waiting |= {commit["parent"]} - seen if commit["parent"] else set()
+        for path, file in commit["files"].items():
+            places = {repo.blob(file).resolve(), (repo.folder / "snapshots" / name / path).resolve()}
+            checked |= {place: identify(place) if place.is_file() else None for place in places - checked.keys()}
+            if any(checked[place] != file for place in places):
+                problems.append(f"{repo.id}: {path} at {name[:10]} is missing or damaged.")
+    for name, target in named.items():
+        mirror = repo.folder / "refs" / name
+        if not mirror.is_file() or mirror.read_text() != target:
+            problems.append(f"{repo.id}: refs/{name} is out of date. Any push or tag to the repo rewrites it.")
+    return sorted(problems)
