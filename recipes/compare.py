@@ -1,0 +1,181 @@
+"""The comparison: one run for each tokenization, under one budget, ranked on one scale."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..configs.errors import UserError
+from ..configs.load import changed
+from ..configs.schema import Settings
+from ..tokenizer.spec import parse_spec
+from .assess import held_out_pairs
+from .budget import Budget
+from .corpus.corpus import load_corpus
+from .corpus.material import Material
+from .count import counting_name, run_counting
+from .gpt2.plan import draft_plan
+from .gpt2.ranks import process_count
+from .intake import CorpusArgument, corpus_label, fingerprints, material_for, read_arguments
+from .pretrain import pretraining_name, run_pretraining
+from .progress import listener
+from .report.pages import write_comparison_report
+from .report.verdict import verdict
+from .report.words import duration
+from .runs import FORMAT, GPT2_SECTIONS, Result, Run, command_line, identity, open_run, read_result, run_name
+from .standings import tabulate
+from .storage import write_json
+
+SECTIONS = (*GPT2_SECTIONS, "ngram", "compare")
+DEFAULT_TOKENIZERS = ("word", "char", "bpe")
+_SWEPT_SECTIONS = {"gpt2": ("model", "train"), "ngram": ("ngram",)}
+_NOT_SWEPT = (
+    "train.steps",
+    "train.minutes",
+    "train.flops",
+    "train.max_epochs",
+    "train.seed",
+    "train.init_from",
+    "train.pairs",
+)
+
+
+@dataclass
+class _Row:
+    model: str
+    material: Material
+    trials: list[tuple[dict[str, Any], Settings]] = field(default_factory=list)  # the swept values, and all settings
+
+
+def compare(
+    corpus: CorpusArgument = None,
+    *,
+    tokenizers: Sequence[str] = DEFAULT_TOKENIZERS,
+    models: Sequence[str] = ("gpt2",),
+    seeds: int = 1,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    config: str | Path = "default",
+    out: str | Path | None = None,
+    push: bool = True,
+    **options: Any,
+) -> Result:
+    """Run whatever part of the grid is not finished, and return the comparison's result.json.
+
+    `sweep` maps settings to values to try. Each row keeps the values that do best on validation.
+    """
+    tokenizers, models, sweep = _listed(tokenizers), _listed(models), sweep or {}
+    settings, texts = read_arguments(corpus, config, options)
+    _check(settings, tokenizers, models, seeds, sweep)
+    settings = changed(settings, {"tokenizer": tokenizers[0]})
+    text = load_corpus(settings.corpus, texts)
+    if not text.has("test") or not text.has("validation"):
+        splits, notes = " and ".join(text.summary["splits"]), " ".join(text.summary["notes"])
+        raise UserError(f"A comparison needs validation and test text, and {text.name} gives only {splits}. {notes}")
+    rows = []
+    for each in (changed(settings, {"tokenizer": name}) for name in tokenizers):
+        material = material_for(each, text)
+        rows += [_row(model, each, material, sweep) for model in models]
+    setter = tokenizers[0] if tokenizers[0] != DEFAULT_TOKENIZERS[0] else None
+    name = run_name(settings, SECTIONS, corpus_label(settings, text), "compare", extra=setter)
+    known = fingerprints("compare", rows[0].material) | {"the first tokenizer, which sets the budget,": tokenizers[0]}
+    with open_run(Path(out or Path("runs", name)), identity(settings, SECTIONS, known)) as run:
+        budget = _share_budget(run, settings, rows, seeds) if "gpt2" in models else None
+        run.begin(settings)
+        if budget:
+            budget.save()
+        finished = [_run_row(run, row, seeds, push) for row in rows]
+        flags = ["--tokenizers", ",".join(tokenizers), "--models", ",".join(models), "--seeds", str(seeds)]
+        flags += [word for key, values in sweep.items() for word in ("--sweep", f"{key}={','.join(map(str, values))}")]
+        result = tabulate(finished, run.folder) | {
+            "format": FORMAT,
+            "name": name,
+            "seeds": seeds,
+            "match": settings.compare.match,
+            "budget": budget and budget.amount,
+            "command": command_line("compare", settings, SECTIONS, *flags),
+        }
+        result["verdict"] = verdict(result)
+        write_json(run.folder / "pairs.json", [pair._asdict() for pair in held_out_pairs(rows[0].material)])
+        write_comparison_report(run.folder, result)
+        run.finish(result)
+    return result | {"folder": str(run.folder)}
+
+
+def _listed(names: Sequence[str]) -> list[str]:
+    names = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
+def _check(
+    settings: Settings, tokenizers: Sequence[str], models: Sequence[str], seeds: int, sweep: Mapping[str, Any]
+) -> None:
+    if not tokenizers or seeds < 1 or not models or set(models) - set(_SWEPT_SECTIONS):
+        raise UserError("A comparison needs a tokenizer or more, a seed or more, and models from gpt2 and ngram.")
+    if not settings.corpus.split:
+        raise UserError("A comparison needs held-out text. Leave out --no-split.")
+    if settings.train.init_from or settings.train.pairs or process_count() > 1:
+        raise UserError("A comparison trains from scratch, in one process. Leave out the launcher or train.init_from.")
+    for name in tokenizers:
+        parse_spec(name)
+    sections = [section for model in models for section in _SWEPT_SECTIONS[model]]
+    for key, values in sweep.items():
+        for value in values:
+            changed(settings, {key: value})
+        if key.partition(".")[0] not in sections or key in _NOT_SWEPT or not values:
+            raise UserError(
+                f"{key} cannot be swept. Give values for a setting under {' or '.join(sections)}, "
+                "other than the budget and the seed."
+            )
+
+
+def _row(model: str, settings: Settings, material: Material, sweep: Mapping[str, Sequence[Any]]) -> _Row:
+    keys = [key for key in sweep if key.partition(".")[0] in _SWEPT_SECTIONS[model]]
+    choices = [dict(zip(keys, values, strict=True)) for values in itertools.product(*(sweep[key] for key in keys))]
+    return _Row(model, material, [(choice, changed(settings, choice)) for choice in choices])
+
+
+def _share_budget(run: Run, settings: Settings, rows: Sequence[_Row], seeds: int) -> Budget:
+    """Give each GPT-2 trial its steps, and say how long the unfinished ones will take."""
+    budget = Budget(run.folder / "budget.json", settings, rows[0].material)
+    waiting = []
+    for row in (row for row in rows if row.model == "gpt2"):
+        row.trials = [(choice, budget.apply(trial, row.material)) for choice, trial in row.trials]
+        trials = [trial for _, trial in row.trials]
+        for number in range(seeds):
+            unfinished = [t for t in trials if not read_result(_folder(run, row, _reseeded(t, number)))]
+            # Later seeds repeat only the best trial.
+            for trial in unfinished if number == 0 else trials[: len(unfinished) == len(trials)]:
+                waiting.append((trial.train.steps or 0) * budget.seconds_per_step(draft_plan(trial, row.material)))
+    if waiting:
+        listener().note(
+            f"GPT-2 runs to train: {len(waiting)}. Expect about {duration(sum(waiting))} of training in all."
+        )
+    return budget
+
+
+def _reseeded(settings: Settings, number: int) -> Settings:
+    return changed(settings, {"train.seed": settings.train.seed + number})
+
+
+def _folder(run: Run, row: _Row, settings: Settings) -> Path:
+    return run.folder / "runs" / (pretraining_name if row.model == "gpt2" else counting_name)(settings, row.material)
+
+
+def _run_row(run: Run, row: _Row, seeds: int, push: bool) -> tuple[dict[str, Any], list[Result]]:
+    """Return the swept values that were best on validation, and their result under each seed."""
+
+    def finish(settings: Settings, push: bool = False) -> Result:
+        folder = _folder(run, row, settings)
+        if not read_result(folder):
+            listener().note(
+                f"\n{settings.tokenizer}: "
+                + (f"GPT-2, seed {settings.train.seed}" if row.model == "gpt2" else "count model")
+            )
+        if row.model == "ngram":
+            return run_counting(settings, row.material, folder)
+        return run_pretraining(settings, row.material, folder, push)
+
+    choice, best = min(row.trials, key=lambda trial: finish(trial[1])["validation_nll"] or float("inf"))
+    repeats = range(seeds if row.model == "gpt2" else 1)
+    return choice, [finish(_reseeded(best, number), push and number == 0) for number in repeats]

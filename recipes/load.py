@@ -1,0 +1,77 @@
+"""From the names that users type to models and tokenizers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..configs.errors import UserError
+from ..configs.load import load_settings
+from ..tokenizer.codec import Tokenizer
+from ..tokenizer.load import load_tokenizer
+from ..tokenizer.spec import parse_spec
+from .corpus.corpus import Corpus, load_corpus
+from .corpus.sources import Texts
+from .corpus.tokens import trained_tokenizer
+from .hub.names import NAMESPACE
+from .hub.store import Hub
+from .model import LanguageModel
+from .ngram.files import DESCRIPTION, load_ngram
+from .runs import MANIFEST, read_result
+
+
+def locate(name: str | Path) -> Path | str:
+    """The folder for a run, a model folder or a local hub id; else the name itself, as a Hugging Face id."""
+    folder = Path(name).expanduser()
+    if (folder / MANIFEST).is_file():
+        if not (folder / "model").is_dir():
+            raise UserError(f"{name} holds no finished model. Finish the run, or name one of a comparison's runs.")
+        return folder / "model"
+    if folder.is_dir():
+        return folder
+    repo_id, _, revision = str(name).partition("@")
+    hub = Hub()
+    if repo_id.startswith(f"{NAMESPACE}/") or hub.has(repo_id):
+        return hub.repo(repo_id).snapshot(revision or "main")
+    if str(name).count("/") != 1 or folder.parent.is_dir() or folder.parts[0] == "runs":
+        raise UserError(
+            f"Nothing is called {name}. Give a run folder, a model folder, a local hub id such as "
+            f"{NAMESPACE}/sotu-bpe, or a Hugging Face id with its owner, such as distilbert/distilgpt2."
+        )
+    return str(name)
+
+
+def load_model(name: str | Path) -> LanguageModel:
+    place = locate(name)
+    if isinstance(place, Path) and (place / DESCRIPTION).is_file():
+        return load_ngram(place)
+    if isinstance(place, Path) and not (place / "config.json").is_file():
+        raise UserError(f"{name} holds no model: it has neither config.json nor {DESCRIPTION}.")
+    from .gpt2.causal import load_causal
+
+    return load_causal(place)
+
+
+def existing_tokenizer(name: str) -> Tokenizer:
+    is_bare_word = "/" not in name and not Path(name).exists()  # its own message lists the kinds
+    return load_tokenizer(name if is_bare_word else locate(name))
+
+
+def get_tokenizer(name: str, corpus: Corpus) -> Tokenizer:
+    """Train `name` on the corpus's train split if it is a kind, else load it."""
+    spec = parse_spec(name)
+    return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
+
+
+def training_corpus(
+    name: str | Path, changes: Mapping[str, Any] | None = None, texts: Texts | None = None
+) -> Corpus | None:
+    """Read and split text as an lmlab model did, but for `changes`. None unless that gives the model's own corpus."""
+    place = locate(name)
+    result = read_result(place) if isinstance(place, Path) else None
+    if result is None:
+        return None
+    try:
+        corpus = load_corpus(load_settings(Path(place, "config.yaml"), changes).corpus, texts)
+    except UserError:
+        return None
+    return corpus if corpus.fingerprint == result["corpus"]["fingerprint"] else None

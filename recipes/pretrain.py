@@ -1,0 +1,67 @@
+"""The main recipe: corpus -> tokenizer -> GPT-2 -> scores -> hub."""
+
+from pathlib import Path
+from typing import Any
+
+from ..configs.errors import UserError
+from ..configs.schema import Settings
+from .corpus.material import Material
+from .deliver import push_run
+from .gpt2.checkpoints import Checkpoints
+from .gpt2.plan import Plan
+from .gpt2.ranks import from_first_rank, rank
+from .intake import CorpusArgument, corpus_label, fingerprints, load_material, read_arguments
+from .runs import GPT2_SECTIONS, Result, Run, identity, open_run, run_name
+
+
+def pretrain(
+    corpus: CorpusArgument = None,
+    *,
+    config: str | Path = "default",
+    out: str | Path | None = None,
+    push: bool = True,
+    **options: Any,
+) -> Result:
+    """Train a GPT-2, or resume or report the run that has these settings. Returns its result.json.
+
+    `options` are the command's: `tokenizer="char"`, `steps=500`, `set={"train.lr": 0.01}` and so on.
+    Under a launcher, every rank but the first returns an empty result.
+    """
+    settings, texts = read_arguments(corpus, config, options)
+    if settings.train.pairs and (corpus is not None or not settings.train.init_from):
+        raise UserError("--pairs takes the place of --corpus, and needs a model to continue: add --init-from MODEL.")
+    if settings.train.init_from and options.get("tokenizer"):
+        raise UserError("A model that is continued keeps its own tokenizer. Leave out --tokenizer.")
+    if rank():
+        if job := from_first_rank(None, settings.train.device == "cpu"):
+            from .experiment import assist
+
+            assist(Plan(job[0], load_material(settings, texts)), job[1])
+        return {}
+    return run_pretraining(settings, load_material(settings, texts), Path(out) if out else None, push)
+
+
+def run_pretraining(settings: Settings, material: Material, out: Path | None, push: bool) -> Result:
+    name = pretraining_name(settings, material)
+    known = fingerprints("pretrain", material)
+    with open_run(out or Path("runs", name), identity(settings, GPT2_SECTIONS, known)) as run:
+        if run.result:
+            from_first_rank(None, settings.train.device == "cpu")
+        else:
+            from .experiment import Experiment  # imports torch, which a finished run can do without
+
+            experiment = Experiment(run, settings, material)
+            run.begin(experiment.plan.settings, identity(experiment.plan.settings, GPT2_SECTIONS, known))
+            experiment.conclude(name, experiment.train())
+        return (push_snapshots(run) if push else run.result or {}) | {"folder": str(run.folder)}
+
+
+def pretraining_name(settings: Settings, material: Material) -> str:
+    tokenizer = "continued" if settings.train.init_from else settings.tokenizer
+    return run_name(settings, GPT2_SECTIONS, corpus_label(settings, material.corpus), tokenizer)
+
+
+def push_snapshots(run: Run) -> Result:
+    result, checkpoints = run.result or {}, Checkpoints(run.folder / "checkpoints")
+    folders = [checkpoints.model(check["step"]) for check in result["checks"] if "samples" in check]
+    return push_run(run, result, {folder.name: folder for folder in folders if folder.is_dir()})

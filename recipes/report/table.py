@@ -1,0 +1,49 @@
+"""A table of text, and the files it can be written as. In each, a cell's text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$]|:(?=//)")
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    prose: Sequence[int] = (0,)  # the columns that hold words; the others hold numbers, and are set to the right
+    caption: str = ""
+
+    def transposed(self) -> "Table":
+        header, *rows = zip(self.header, *self.rows, strict=True)
+        return Table(header, rows, caption=self.caption)
+
+    def markdown(self) -> str:
+        rule = ["---" if column in self.prose else "---:" for column in range(len(self.header))]
+        lines = [map(markdown_text, self.header), rule, *(map(markdown_text, row) for row in self.rows)]
+        return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
+
+
+def harmless(text: str) -> str:
+    """Spell out the characters that steer a terminal or reorder a line."""
+    return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def markdown_text(text: str) -> str:
+    return _MARKDOWN.sub(r"\\\g<0>", harmless(text)).replace("\n", " ↵ ")
+
+
+def csv_text(rows: Iterable[Iterable[object]]) -> str:
+    """Numbers stay numbers. Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+
+    def cell(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + harmless(value)
+
+    file = io.StringIO()
+    csv.writer(file, lineterminator="\n").writerows(map(cell, row) for row in rows)
+    return file.getvalue()

@@ -1,0 +1,95 @@
+"""Results in plain words."""
+
+from collections.abc import Sequence
+
+from ..runs import Result
+from ..scoring.intervals import FEWEST_UNITS
+from .tables import model_name, row_name
+from .words import counted, duration, perplexity, scaled
+
+
+def run_verdict(result: Result) -> str:
+    if not result["test"]:
+        return "No text was held out for testing, so there is no score."
+    own, count = result["test"]["nll"], (result.get("baselines") or {}).get("ngram")
+    if not count or not own:
+        bits = result["test"]["bits_per_byte"]
+        figure = f"{bits:.3f} bits per byte" if bits else f"a perplexity of {perplexity(result['test']['perplexity'])}"
+        return f"The model ({model_name(result)}) has {figure} on the test split." if own else result["test"]["reason"]
+    rival = f"a Kneser-Ney {result['baseline_details']['order']}-gram on the same tokens"
+    if own < count["nll"]:
+        return f"GPT-2 needs {1 - own / count['nll']:.1%} fewer bits for the test split than {rival}."
+    return f"The count model wins: {rival} needs {1 - count['nll'] / own:.1%} fewer bits for the test split than GPT-2."
+
+
+def verdict(result: Result) -> list[str]:
+    """First the finding, then what qualifies it."""
+    rows = result["rows"]
+    ranked = sorted((row for row in rows if row["difference"] is not None), key=lambda row: row["difference"])
+    sentences = [_finding(result, ranked)]
+    sentences += [
+        f"{row_name(row, rows)} is not ranked. {row['test']['reason']}" for row in rows if row["difference"] is None
+    ]
+    if beaten := [row for row in ranked if row["baselines"] and row["baselines"]["ngram"]["nll"] < row["test"]["nll"]]:
+        sentences.append(f"The count model wins over GPT-2 on the same tokens for {_and(beaten, rows)}.")
+    if result["units"] >= FEWEST_UNITS:
+        sentences.append(_limits(result))
+    return sentences
+
+
+def _finding(result: Result, ranked: Sequence[Result]) -> str:
+    rows, budget = result["rows"], _budget(result)
+    if len(ranked) < 2:
+        return "There is nothing to rank: that takes two rows with lossless tokenizers."
+    best, second = ranked[:2]
+    lowest = best["test"]["reference_perplexity"]
+    if result["units"] < FEWEST_UNITS:
+        return f"No winner: the test split has only {_units(result)}, and an interval needs {FEWEST_UNITS}."
+    if close := [row for row in ranked[1:] if row["difference_interval"][0] <= 0]:
+        behind = [row for row in ranked[1:] if row not in close]
+        return (
+            f"Too close to call between {_and([best, *close], rows)}{budget}. {row_name(best, rows)} has the lowest "
+            f"reference perplexity ({perplexity(lowest)}), but its lead is within the 95% interval."
+            + (f" It is clearly ahead of {_and(behind, rows)}." if behind else "")
+        )
+    low, high = (end / lowest for end in second["difference_interval"])
+    return (
+        f"{row_name(best, rows)} is best{budget}, with a reference perplexity of {perplexity(lowest)}. The next, "
+        f"{row_name(second, rows)}, is {second['difference'] / lowest:.1%} higher "
+        f"(95% interval: {low:.1%} to {high:.1%})."
+    )
+
+
+def _budget(result: Result) -> str:
+    if not (amount := result["budget"]):
+        return " among count models"
+    return (
+        " at "
+        + {
+            "flops": f"{scaled(amount, 'FLOP')} of training",
+            "text": f"{scaled(amount, 'B')} of text seen",
+            "steps": f"{amount:,.0f} steps",
+            "time": f"{duration(amount)} of training",
+        }[result["match"]]
+        + " each"
+    )
+
+
+def _limits(result: Result) -> str:
+    covered = (
+        f"The intervals cover the choice of test text ({_units(result)}{', which is few' * (result['units'] < 20)})"
+    )
+    if not result["budget"]:
+        return f"{covered}. Count models may rank tokenizers differently from GPT-2."
+    if result["seeds"] == 1:
+        return f"{covered}. They leave out the luck of the one seed (try --seeds 3), and other budgets and model sizes."
+    return f"{covered} and of seed ({result['seeds']} seeds). They leave out other budgets and model sizes."
+
+
+def _units(result: Result) -> str:
+    return counted(result["units"], "group" if result["grouped"] else "document")
+
+
+def _and(some: Sequence[Result], rows: Sequence[Result]) -> str:
+    *others, last = (row_name(row, rows) for row in some)
+    return f"{', '.join(others)} and {last}" if others else last

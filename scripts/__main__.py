@@ -1,0 +1,5 @@
+"""For launchers: `torchrun -m lmlab.scripts pretrain`."""
+
+from .cli import main
+
+main()

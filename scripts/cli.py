@@ -1,0 +1,70 @@
+"""The `lmlab` command. Commands import their recipes only when run, so that help is instant."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from ..configs.errors import UserError
+from ..recipes.progress import Listener, listening
+from ..tokenizer.spec import TokenizerError
+from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, tokenizer, ui
+from .terminal import TerminalListener, say, stderr
+
+# The libraries' own logs and bars would cut across ours, and none of them needs to call home.
+_QUIET = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "DATASETS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+}
+
+app = App(
+    name="lmlab",
+    help="Train small language models from scratch, and compare tokenizations on one scale.",
+    help_format="plaintext",
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for place, command in enumerate(
+    [
+        pretrain.pretrain,
+        compare.compare,
+        ngram.ngram,
+        data.data,
+        score.score,
+        generate.generate,
+        next_token.next_,
+        probe.probe,
+        ui.ui,
+    ]
+):
+    app.command(command, name=command.__name__.rstrip("_"), sort_key=place)
+app.command(tokenizer.app)
+app.command(hub.app)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Return the exit status."""
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    try:
+        with listening(TerminalListener() if os.environ.get("RANK", "0") == "0" else Listener()):
+            app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, TokenizerError, CycloptsError, OSError) as error:
+        say(f"Error: {error}", "red", stderr)
+        return 2 if isinstance(error, CycloptsError) else 1
+    except KeyboardInterrupt as stop:
+        say(str(stop) or "Stopped.", console=stderr)
+        return 130
+    return 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,46 @@
+"""The page and its server."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from ...configs.errors import UserError
+from ...recipes.corpus.corpus import Corpus
+from ...recipes.report.pages import TEMPLATES
+from . import counts_tab, models_tab, review_tab, tokenizers_tab
+
+_CSS = """
+.lm-section { font-size: 1.15rem; font-weight: 600; margin-top: 1em; padding-top: 0.5em; border-top: 1px solid #8883; }
+summary { cursor: pointer; margin-top: 0.5rem; }
+"""
+
+
+def serve(corpus: Corpus, runs: Path, port: int) -> gr.Blocks:
+    """Start serving on loopback, and return at once."""
+    with gr.Blocks(title="lmlab", analytics_enabled=False) as page:
+        gr.HTML('<h1 style="font-size: 1.5rem; font-weight: 700">lmlab</h1>', padding=False)
+        with gr.Tab("Tokenizers"):
+            tokenizers_tab.build(corpus, page.load)
+        with gr.Tab("Counts") as tab:
+            counts_tab.build(tab.select)
+        with gr.Tab("Models") as tab:
+            models_tab.build(runs, tab.select)
+        with gr.Tab("Blind review") as tab:
+            review_tab.build(runs, tab.select)
+    # The default theme would fetch its fonts from Google.
+    theme = gr.themes.Base(font=["system-ui", "Noto Sans", "sans-serif"], font_mono=["ui-monospace", "monospace"])
+    try:
+        page.launch(
+            server_name="127.0.0.1",
+            server_port=port,
+            share=False,
+            quiet=True,
+            prevent_thread_lock=True,
+            ssr_mode=False,
+            footer_links=[],
+            theme=theme,
+            css=(TEMPLATES / "parts.css").read_text(encoding="utf-8") + _CSS,
+        )
+    except OSError as error:
+        raise UserError(f"Port {port} is taken. Choose another with --port.") from error
+    return page

@@ -1,0 +1,29 @@
+"""Type, and see the cuts side by side."""
+
+import functools
+from typing import Any
+
+import gradio as gr
+from markupsafe import Markup
+
+from ...recipes.corpus.corpus import Corpus
+from ...recipes.corpus.text import canonical
+from ...recipes.load import get_tokenizer
+from ...tokenizer.spec import KINDS
+from ...tokenizer.view import cut
+from .parts import live, note, output, part
+
+
+def build(corpus: Corpus, opened: Any) -> None:
+    tokenizer = functools.cache(lambda name: get_tokenizer(name, corpus))
+
+    def view(text: str, names: list[str]) -> Markup:
+        cuts = Markup().join(part("cuts", name, cut(tokenizer(name), canonical(text))) for name in names)
+        return cuts + note(
+            f"Trained on {corpus.name}. Under each token is its id. "
+            "· is a space, ↵ a line end, ‹E1› one byte of a character."
+        )
+
+    text = gr.Textbox("Unbelievably, the tokenizer cut 1,776 words.", label="Text", lines=2)
+    names = gr.CheckboxGroup(list(KINDS), value=["word", "char", "bpe"], label="Tokenizers")
+    live([opened], view, [text, names], output())

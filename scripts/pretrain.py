@@ -1,0 +1,39 @@
+"""`lmlab pretrain`"""
+
+from .options import Budgeting, Configuring, Json, Out, Push, Reading, TokenizerName
+from .results import show_loading, show_run
+from .terminal import show_json
+
+
+def pretrain(
+    *,
+    tokenizer: TokenizerName = None,
+    init_from: str | None = None,
+    pairs: str | None = None,
+    out: Out = None,
+    push: Push = True,
+    json: Json = False,
+    reading: Reading = Reading(),
+    budgeting: Budgeting = Budgeting(),
+    configuring: Configuring = Configuring(),
+) -> None:
+    """Train a tokenizer and a small GPT-2, and score them.
+
+    Parameters
+    ----------
+    init_from
+        Continue this model.
+    pairs
+        With --init-from: train on the continuations in this file of prompts and continuations.
+    """
+    from ..recipes import pretrain as recipe
+
+    options = reading.options() | budgeting.options() | configuring.options()
+    result = recipe.pretrain(
+        reading.corpus, tokenizer=tokenizer, init_from=init_from, pairs=pairs, out=out, push=push, **options
+    )
+    if result and json:
+        show_json(result)
+    elif result:
+        show_run(result)
+        show_loading(result)

@@ -1,0 +1,52 @@
+"""`lmlab score`"""
+
+from .data import show_overlap
+from .options import Json, Model, Reading
+from .terminal import say, show_json, show_table
+
+
+def score(
+    *models: Model,
+    pairs: str | None = None,
+    split: str | None = None,
+    reference: str | None = None,
+    stride: int | None = None,
+    json: Json = False,
+    reading: Reading = Reading(),
+) -> None:
+    """Score models on the same text, on one scale.
+
+    Parameters
+    ----------
+    pairs
+        Score only the continuations in this file of prompts and continuations.
+    split
+        train, validation, test or all. Default: test for a model's own corpus or one that came split, else all.
+    reference
+        The tokenizer that counts the text: a folder or a hub id. Default: the first lmlab model's.
+    stride
+        How far windows slide. Default: half the context.
+    """
+    from ..recipes import score as recipe
+    from ..recipes.report.tables import score_table
+
+    scores = recipe.score(
+        *models,
+        corpus=reading.corpus,
+        pairs=pairs,
+        split=split,
+        reference=reference,
+        stride=stride,
+        reading=reading.options(),
+    )
+    if json:
+        return show_json(scores)
+    say(
+        f"Scored {scores[0]['scored']}."
+        + (f" The reference is {scores[0]['reference']}." if scores[0]["reference"] else "")
+    )
+    show_table(score_table([(found["model"], found) for found in scores]))
+    for found in scores:
+        if found.get("overlap", True) is None:
+            say(f"The pairs were not checked against the training text of {found['model']}: it has moved or changed.")
+    return show_overlap({found["model"]: found["overlap"] for found in scores if found.get("overlap")})

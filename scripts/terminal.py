@@ -1,0 +1,109 @@
+"""What reaches the terminal. Results go to stdout and progress to stderr, and users' text is never markup."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rich.box
+import rich.progress
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from ..recipes.progress import Advance, Listener
+from ..recipes.report.table import Table, harmless
+from ..recipes.report.words import duration
+
+_PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
+stdout, stderr = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
+_SAMPLE_CHARACTERS = 240
+_SECONDS_BETWEEN_LINES = 20  # where there is no terminal to draw a bar on
+
+
+def say(text: str = "", style: str = "", console: Console = stdout, end: str = "\n") -> None:
+    console.print(Text(harmless(text), style), soft_wrap=True, end=end)
+
+
+def command_name() -> str:
+    """What to type to run lmlab here: `make` uses a virtual environment that is not on PATH."""
+    return "lmlab" if shutil.which("lmlab") or Path(sys.argv[0]).stem != "lmlab" else os.path.relpath(sys.argv[0])
+
+
+def show_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show_table(table: Table) -> None:
+    drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for column, title in enumerate(table.header):
+        prose = column in table.prose
+        # Titles wrap at spaces before any cell does, and no figure is ever cut short.
+        parts = [*title.split(), *(harmless(row[column]) for row in table.rows)]
+        width = min(max(len(title) // 2 + 1, *(Text(part).cell_len for part in parts)), 72)
+        drawn.add_column(Text(harmless(title)), justify="left" if prose else "right", width=width, overflow="fold")
+    for row in table.rows:
+        drawn.add_row(*(Text(harmless(cell)) for cell in row))
+    full_width = sum((column.width or 0) + 2 for column in drawn.columns)
+    say()
+    Console(width=max(stdout.width, full_width), **_PLAIN).print(drawn)
+    if table.caption:
+        say(table.caption, "dim")
+
+
+def bar(share: float, width: int = 24) -> str:
+    eighths = round(share * width * 8)
+    return "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
+
+
+class TerminalListener(Listener):
+    def __init__(self) -> None:
+        self._bars = rich.progress.Progress(
+            rich.progress.TextColumn("{task.description}", markup=False),
+            rich.progress.BarColumn(bar_width=12),
+            rich.progress.TextColumn("{task.fields[status]}", markup=False),
+            console=stderr,
+            transient=True,
+            refresh_per_second=2,
+            redirect_stdout=False,
+            disable=not stderr.is_terminal,
+        )
+
+    def note(self, text: str) -> None:
+        say(text, console=stderr)
+
+    def sample(self, heading: str, prompt: str, continuation: str) -> None:
+        say(heading, "cyan", stderr)
+        text = Text.assemble((harmless(prompt), "bold"), harmless(continuation[:_SAMPLE_CHARACTERS]))
+        stderr.print(Text("  ") + Text(" ↵ ").join(text.split("\n")), soft_wrap=True)
+
+    @contextmanager
+    def task(self, description: str, total: float | None = None, done: float = 0) -> Iterator[Advance]:
+        task = self._bars.add_task(harmless(description), total=total, status="")
+        started = told = time.monotonic()
+        since_start = 0.0
+
+        def advance(amount: float, status: str) -> None:
+            nonlocal since_start, told
+            since_start += amount
+            if total and since_start:
+                left = max(total - done - since_start, 0) * (time.monotonic() - started) / since_start
+                status = " · ".join(filter(None, [status, f"{duration(left)} left"]))
+            self._bars.update(task, completed=done + since_start, status=status)
+            if not stderr.is_terminal and time.monotonic() - told > _SECONDS_BETWEEN_LINES:
+                told = time.monotonic()
+                self.note(f"{description}: {status}")
+
+        if stderr.is_terminal:
+            self._bars.start()
+        try:
+            yield advance
+        finally:
+            self._bars.remove_task(task)
+            if not self._bars.tasks and stderr.is_terminal:
+                self._bars.stop()

@@ -1,0 +1,28 @@
+"""`lmlab ui`"""
+
+import importlib.util
+from pathlib import Path
+
+from ..configs.errors import UserError
+from .options import Reading
+from .terminal import say
+
+
+def ui(*, port: int = 7860, runs: Path = Path("runs"), reading: Reading = Reading()) -> None:
+    """Serve a web page for playing with tokenizers and models, to this machine only.
+
+    Parameters
+    ----------
+    port
+        Default: 7860.
+    runs
+        Where to look for runs and comparisons. Default: runs.
+    """
+    if not importlib.util.find_spec("gradio"):
+        raise UserError('The page needs Gradio. Run `make ui`, or in lmlab\'s folder: pip install ".[ui]"')
+    from ..recipes.intake import read_corpus
+    from .page.app import serve
+
+    page = serve(read_corpus(reading.corpus, **reading.options()), runs, port)
+    say(f"Open {page.local_url} in a browser. Ctrl-C stops the page.")
+    page.block_thread()
