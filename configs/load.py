@@ -48,7 +48,7 @@ def load_settings(config: str | Path = "default", overrides: Mapping[str, Any] |
     }
     if given.get("train.steps") and given.get("train.minutes"):
         raise UserError("Give the budget in steps or in minutes, not both.")
-    return changed(changed(Settings(preset=config if is_preset else "default"), flatten(tree)), given)
+    return changed(changed(Settings(preset=str(config) if is_preset else "default"), flatten(tree)), given)
 
 
 def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:

@@ -49,7 +49,8 @@ class TrainSettings(Section):
     optimizer: Literal["muon", "adamw"] = "muon"
     lr: PositiveFloat | None = None  # of the block matrices; unset, it suits the optimizer
     embedding_lr: PositiveFloat | None = None  # of embeddings, gains and biases
-    weight_decay: NonNegativeFloat | None = None  # this and dropout: unset, they follow the number of epochs
+    weight_decay: NonNegativeFloat | None = None  # unset, this and the next two follow the size of the corpus
+    embedding_weight_decay: NonNegativeFloat | None = None
     dropout: Share | None = None
     packing: Literal["pack", "pad"] = "pack"
     precision: Literal["auto", "bf16", "float32"] = "auto"

@@ -35,7 +35,7 @@ def tabulate(finished: Sequence[tuple[dict[str, Any], list[Result]]], folder: Pa
     """`finished` has, for each row, its swept values and its result under each seed."""
     rows, ranked, documents = [], [], []
     for swept, seeds in finished:
-        row = {key: seeds[0].get(key) for key in _SAME_FOR_ALL_SEEDS} | {
+        row: Result = {key: seeds[0].get(key) for key in _SAME_FOR_ALL_SEEDS} | {
             "swept": swept,
             "runs": [Path(seed["folder"]).relative_to(folder).as_posix() for seed in seeds],
             "train_seconds": fmean(seed["train_seconds"] for seed in seeds),

@@ -1,8 +1,9 @@
 """The `lmlab` command. Commands import their recipes only when run, so that help is instant."""
 
+import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -30,19 +31,18 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-for place, command in enumerate(
-    [
-        pretrain.pretrain,
-        compare.compare,
-        ngram.ngram,
-        data.data,
-        score.score,
-        generate.generate,
-        next_token.next_,
-        probe.probe,
-        ui.ui,
-    ]
-):
+_COMMANDS: list[Callable[..., None]] = [
+    pretrain.pretrain,
+    compare.compare,
+    ngram.ngram,
+    data.data,
+    score.score,
+    generate.generate,
+    next_token.next_,
+    probe.probe,
+    ui.ui,
+]
+for place, command in enumerate(_COMMANDS):
     app.command(command, name=command.__name__.rstrip("_"), sort_key=place)
 app.command(tokenizer.app)
 app.command(hub.app)
@@ -67,4 +67,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the text's characters
     sys.exit(run(sys.argv[1:]))

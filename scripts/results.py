@@ -28,9 +28,8 @@ def show_run(result: dict[str, Any]) -> None:
 
 def show_loading(result: dict[str, Any]) -> None:
     say("Load it:   from transformers import pipeline")
-    say(
-        f'           pipeline("text-generation", {json.dumps(str(Path(result["folder"], "model")), ensure_ascii=False)})'
-    )
+    folder = json.dumps(str(Path(result["folder"], "model")), ensure_ascii=False)
+    say(f'           pipeline("text-generation", {folder})')
     if result["hub_id"]:
         from ..recipes.hub.store import Hub
 

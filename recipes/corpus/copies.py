@@ -48,7 +48,7 @@ def _candidates(band: NDArray[np.uint32], by_content: Labels) -> tuple[Labels, L
     keys = (band.astype(np.uint64) @ np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 1], dtype=np.uint64))[by_content]
     rank = np.argsort(keys, kind="stable")
     keys, order = keys[rank], by_content[rank]
-    pairs = [order[np.flatnonzero(keys[:-gap] == keys[gap:])[:, None] + [0, gap]] for gap in (1, 2, 3)]
+    pairs = [order[np.flatnonzero(keys[:-gap] == keys[gap:])[:, None] + np.array([0, gap])] for gap in (1, 2, 3)]
     left, right = np.concatenate(pairs).T
     return left, right
 

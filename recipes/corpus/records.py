@@ -23,7 +23,7 @@ def read_rows(path: Path, encoding: str, field: str) -> Iterator[Row]:
             return read_table(path, encoding, field)
         case ".parquet":
             return _parquet_rows(path)
-        case ".json" if not _holds_json_lines(path, encoding):
+        case _ if not _holds_json_lines(path, encoding):
             return _json_rows(path, encoding, field)
     return (_json_row(path, number, line) for number, line in enumerate(read_lines(path, encoding), 1) if line.strip())
 
@@ -45,8 +45,10 @@ def as_row(unit: str, number: int, value: Any) -> Row:
 
 
 def _holds_json_lines(path: Path, encoding: str) -> bool:
-    """`datasets` and pandas write JSON Lines under the extension .json."""
+    """`datasets` and pandas write JSON Lines under the extension .json, and people save arrays as .jsonl."""
     opening = list(itertools.islice(filter(str.strip, read_lines(path, encoding)), 2))
+    if form(path) != ".json":
+        return not (opening and opening[0].lstrip().startswith("["))
     return len(opening) == 2 and all(line[0] == "{" and line.rstrip()[-1] == "}" for line in opening)
 
 

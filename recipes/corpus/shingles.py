@@ -23,7 +23,7 @@ def _folded(text: str) -> bytes:
         return folded
     data = np.frombuffer(folded, dtype=np.uint8)
     lead = (data | 1) == 0xE1  # Indic scripts, Thai and Vietnamese vowels: three bytes for one letter
-    return data[~(lead | np.roll(lead, 1))].tobytes()
+    return bytes(data[~(lead | np.roll(lead, 1))])
 
 
 def shingles(texts: Iterable[str], width: int) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64], Hashes]]:

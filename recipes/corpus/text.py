@@ -52,7 +52,8 @@ def _decoder(encoding: str, errors: str) -> webencodings.IncrementalDecoder:
 
 def is_binary(path: Path, encoding: str) -> bool:
     opening = _decoder(encoding, "replace").decode(next(_raw_chunks(path), b"")[:8192])
-    return "\0" in opening or opening.startswith("%PDF-")
+    nuls = opening.count("\0")  # a stray one, as some exports leave, does not make text binary
+    return nuls > 1 + len(opening) // 100 or (nuls > 0 and "\ufffd" in opening) or opening.startswith("%PDF-")
 
 
 def read_chunks(path: Path, encoding: str) -> Iterator[str]:

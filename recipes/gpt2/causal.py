@@ -63,7 +63,8 @@ class CausalModel:
             embeddings = self.network.lm_head.weight.to(self._dtype)
             hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
             return (rows @ embeddings.T for rows in hidden.split(rows_per_chunk(embeddings)))
-        return iter(self.network(input_ids=inputs, use_cache=False).logits[wanted].split(256))
+        logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
+        return iter(logits[wanted].split(256))
 
     def state(self, ids: Sequence[int]) -> "CausalState":
         return CausalState(self, list(ids[-self.window :]))
@@ -123,7 +124,7 @@ def load_causal(name: str | Path, device: torch.device | None = None) -> CausalM
     keep_freed_memory()
     disable_progress_bar()
     try:
-        network, report = AutoModelForCausalLM.from_pretrained(
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
             name,
             dtype=torch.float32,
             trust_remote_code=False,
@@ -133,6 +134,7 @@ def load_causal(name: str | Path, device: torch.device | None = None) -> CausalM
         )
     except Exception as error:  # transformers, safetensors and pickle each raise their own
         raise UserError(f"{name} does not load as a causal language model: {str(error).splitlines()[0]}") from error
+    network, report = loaded
     if report["missing_keys"] or getattr(network.config, "is_decoder", True) is False:
         raise UserError(f"{name} was not trained as a causal language model, so its scores would mean nothing.")
     tokenizer = load_tokenizer(name)

@@ -1,5 +1,7 @@
 """GPT-2's forward pass on the stock model's own weights, arranged for speed. Tests hold the two equal."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -12,24 +14,25 @@ _LONGEST_PLAIN_ATTENTION = {torch.bfloat16: 1024, torch.float32: 256}
 def hidden_states(body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: float = 0.0) -> Tensor:
     """Return what the output layer sees, one row for each of the (batch, length) `ids`, computed in `dtype`."""
 
-    def linear(layer: torch.nn.Module, x: Tensor) -> Tensor:
-        return torch.addmm(layer.get_parameter("bias").to(dtype), x, layer.get_parameter("weight").to(dtype))
+    def linear(layer: Any, x: Tensor) -> Tensor:
+        return torch.addmm(layer.bias.to(dtype), x, layer.weight.to(dtype))
 
     batch, length = ids.shape
     x = (body.wte(ids) + body.wpe.weight[:length]).flatten(0, 1)
     # A CPU is bound by memory traffic, and the shallow models it can train lose nothing to a bf16 residual stream.
     x = _drop(x.to(dtype) if x.is_cpu else x, dropout)
-    block: torch.nn.Module
+    block: Any
     for block in body.h:
-        ln_1, attention, ln_2, mlp = block.children()
-        mixed = _attend(linear(attention.c_attn, ln_1(x).to(dtype)), batch, body.config.n_head)
+        attention, mlp = block.attn, block.mlp
+        mixed = _attend(linear(attention.c_attn, block.ln_1(x).to(dtype)), batch, body.config.n_head)
         x = x + _drop(linear(attention.c_proj, mixed), dropout)
-        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, ln_2(x).to(dtype)))), dropout)
+        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout)
     final: Tensor = body.ln_f(x)
     return final.to(dtype)
 
 
 def _attend(qkv: Tensor, batch: int, heads: int) -> Tensor:
+    mixed: Tensor
     length = len(qkv) // batch
     by_head = qkv.view(batch, length, 3, heads, -1).permute(2, 0, 3, 1, 4)  # 3, batch, heads, length, head width
     if qkv.is_cpu and qkv.requires_grad and length <= _LONGEST_PLAIN_ATTENTION[qkv.dtype]:

@@ -16,7 +16,7 @@ def rows_per_chunk(embeddings: Tensor) -> int:
 
 def summed_nll(hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
     """Return the negative log-likelihood of `targets` under softmax(hidden @ embeddings.T), summed over rows."""
-    nll: Tensor = _FusedOutput.apply(hidden, embeddings, targets)
+    nll: Tensor = _FusedOutput.apply(hidden, embeddings, targets)  # type: ignore[no-untyped-call]
     return nll
 
 

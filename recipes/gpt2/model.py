@@ -1,6 +1,7 @@
 """A stock `GPT2LMHeadModel`, with starting weights that save it many steps."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ _COUNTED_TOKENS = 4_000_000
 
 def new_model(shape: ModelSettings, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
     torch.manual_seed(seed)
-    markers = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end_id)
+    markers: dict[str, Any] = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end_id)
     config = GPT2Config(
         vocab_size=tokenizer.size,
         n_positions=shape.context_tokens,
@@ -69,4 +70,4 @@ def embed_by_neighbours(model: GPT2LMHeadModel, ids: Ids) -> None:
     found = directions * strengths.sqrt()
     found -= found.mean(dim=0)
     rotation = torch.linalg.qr(torch.randn(width, width)).Q[:rank]  # spreads the strong directions over all features
-    embeddings += found @ rotation * (1.2 * model.config.initializer_range / found.std())
+    embeddings += found @ rotation * (model.config.initializer_range / found.std())

@@ -12,7 +12,7 @@ from ...configs.schema import TrainSettings
 MOMENTUM = 0.9
 WARM_UP_STEPS = 10
 DECAY_SHARE = 0.7
-# Four quintics whose composition lifts every singular value above a hundredth of the matrix's norm to about 1.
+# Four quintics that bring all but the smallest singular values near 1. A fifth, for a closer fit, trains no better.
 _NEWTON_SCHULZ = ((8.2, -23.5, 17.3), (4.1, -2.9, 0.54), (3.9, -2.9, 0.55), (3.2, -2.4, 0.5))
 
 
@@ -25,7 +25,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     """Keep the singular vectors of each of a stack of matrices, and set its singular values near 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT).mT
-    x = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) * 1.02 + 1e-12)
+    x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) * 1.02 + 1e-12)
     for linear, cubic, quintic in _NEWTON_SCHULZ:
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
@@ -35,7 +35,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 class MuonWithAdamW(torch.optim.AdamW):
     def __init__(self, body: GPT2Model, settings: TrainSettings, dtype: torch.dtype) -> None:
         """`settings` are resolved ones. Under `optimizer: adamw` this is plain AdamW."""
-        groups = [
+        groups: list[dict[str, Any]] = [
             {
                 "params": [parameter for parameter in body.h.parameters() if parameter.ndim == 2],
                 "lr": settings.lr,
@@ -45,7 +45,7 @@ class MuonWithAdamW(torch.optim.AdamW):
             {
                 "params": [body.wte.weight, body.wpe.weight],
                 "lr": settings.embedding_lr,
-                "weight_decay": settings.weight_decay,
+                "weight_decay": settings.embedding_weight_decay,
             },
             {
                 "params": [parameter for parameter in body.parameters() if parameter.ndim == 1],

@@ -16,6 +16,7 @@ from .size import Size
 
 _FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
 _FEWEST_STEPS = 30
+_MATRIX_FADE_EPOCHS, _EMBEDDING_FADE_EPOCHS = 1.5, 1.2
 
 
 @dataclass(frozen=True)
@@ -93,16 +94,20 @@ class Plan:
         return max(round(min(train.flops / self.flops_per_step, capped)), 1)
 
     def with_steps(self, steps: int) -> "Plan":
-        """Fill in the settings that were left to the rules. The more often text is seen, the more it is regularised."""
-        train = self.settings.train
-        epochs = min(steps * self.epochs_per_step, 30)
+        """Fill in the settings that were left to the rules."""
+        train, muon = self.settings.train, self.settings.train.optimizer == "muon"
         gentler = 0.2 if train.init_from else 1.0  # full rates would wipe out what a trained model knows
-        muon = train.optimizer == "muon"
+        lr = train.lr or gentler * (0.015 if muon else 0.003)
+        embedding_lr = train.embedding_lr or gentler * (0.005 if muon else 0.002)
+        # Weights fade over 1 / (rate × decay) steps. Tying that to the epoch is what keeps one book from being
+        # memorised: what is seen only once an epoch has faded before it comes round again.
+        fading = 0 if train.init_from else min(self.epochs_per_step, 1 / _FEWEST_STEPS_PER_EPOCH)
         ruled = {
-            "lr": gentler * (0.015 if muon else 0.003),
-            "embedding_lr": gentler * (0.005 if muon else 0.0015),
-            "weight_decay": round(0.02 + 0.02 * epochs, 3),
-            "dropout": round(min(max(0.08 * math.log2(epochs / 4), 0), 0.25), 2),
+            "lr": lr,
+            "embedding_lr": embedding_lr,
+            "weight_decay": round(fading / (_MATRIX_FADE_EPOCHS * lr), 4),
+            "embedding_weight_decay": round(fading / (_EMBEDDING_FADE_EPOCHS * embedding_lr), 4),
+            "dropout": round(min(max(0.1 * math.log2(steps * self.epochs_per_step / 12), 0), 0.2), 2),
         }
         unset = {f"train.{name}": value for name, value in ruled.items() if getattr(train, name) is None}
         return replace(self, settings=changed(self.settings, {"train.steps": steps, **unset}))

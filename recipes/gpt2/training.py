@@ -34,7 +34,7 @@ class _Trainer(Trainer):
 
 def _parts(network: GPT2LMHeadModel, plan: Plan, hardware: Hardware) -> tuple[Objective, MuonWithAdamW]:
     keep_freed_memory()
-    body, train = network.to(hardware.device).transformer, plan.settings.train  # type: ignore[arg-type]
+    body, train = network.to(hardware.device).transformer, plan.settings.train
     return Objective(body, hardware.dtype, train.dropout or 0.0), MuonWithAdamW(body, train, hardware.dtype)
 
 

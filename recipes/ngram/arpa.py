@@ -15,7 +15,7 @@ _NEEDS_ESCAPE = re.compile(r"[\s\x00-\x1f\\]|^<(?=(?:unk|s|/s)>$)")
 
 def arpa_words(tokenizer: Tokenizer) -> list[str]:
     r"""Each id's word in the file. White space and `\` are escaped, and a literal <unk> is written \x3cunk>."""
-    tokens = (tokenizer.backend.id_to_token(token_id) for token_id in range(tokenizer.size))
+    tokens = (tokenizer.backend.id_to_token(token_id) or f"\0{token_id}" for token_id in range(tokenizer.size))
     words = [_NEEDS_ESCAPE.sub(lambda found: f"\\x{ord(found[0]):02x}", token) for token in tokens]
     words[tokenizer.end_id] = "</s>"
     if tokenizer.unknown_id is not None:
@@ -34,7 +34,7 @@ def write_arpa(model: NgramModel, path: Path) -> None:
         for n, (level, weights) in enumerate(zip(model.levels, model.weights, strict=True), 1):
             prefixes = level.prefixes
             shorter = chances[level.suffixes] if n > 1 else chances
-            chances = (weights.kept[:-1] + weights.freed[prefixes] * shorter) / weights.totals[prefixes]
+            chances = (weights.kept[:-1].astype(float) + weights.freed[prefixes] * shorter) / weights.totals[prefixes]
             backoffs = [""] * len(chances)
             if n < model.order:
                 above = model.weights[n]

@@ -57,10 +57,9 @@ class NgramModel:
         lengths = np.array([len(window.ids) for window in windows])
         depths = np.arange(len(ids)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         scored = depths >= np.repeat(lengths - [window.scored for window in windows], lengths)
+        chances = probabilities(self.settings, self.weights, self._look_up(ids, depths), self.uniform[ids])
         with np.errstate(divide="ignore"):
-            return np.log(probabilities(self.settings, self.weights, self._look_up(ids, depths), self.uniform[ids]))[
-                scored
-            ]
+            return np.log(chances.compress(scored))
 
     def _look_up(self, ids: Ids, depths: NDArray[np.int64]) -> Iterator[Lookup]:
         """`depths` is how far each id stands from its start marker."""

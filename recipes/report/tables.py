@@ -15,7 +15,7 @@ NOT_COMPARABLE = "* Per token of the model's own tokenizer, so not comparable be
 def model_name(result: Result) -> str:
     if result["model"] == "gpt2":
         return "GPT-2"
-    smoothing = result.get("smoothing", "kneser-ney")
+    smoothing: str = result["smoothing"]
     return f"{result['order']}-gram, " + {"kneser-ney": "Kneser-Ney", "none": "unsmoothed"}.get(smoothing, smoothing)
 
 

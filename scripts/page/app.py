@@ -17,7 +17,8 @@ summary { cursor: pointer; margin-top: 0.5rem; }
 
 def serve(corpus: Corpus, runs: Path, port: int) -> gr.Blocks:
     """Start serving on loopback, and return at once."""
-    with gr.Blocks(title="lmlab", analytics_enabled=False) as page:
+    page = gr.Blocks(title="lmlab", analytics_enabled=False)
+    with page:
         gr.HTML('<h1 style="font-size: 1.5rem; font-weight: 700">lmlab</h1>', padding=False)
         with gr.Tab("Tokenizers"):
             tokenizers_tab.build(corpus, page.load)

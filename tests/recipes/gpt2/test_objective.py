@@ -1,0 +1,136 @@
+"""The tuned path against the stock forward pass."""
+
+import copy
+
+import pytest
+import torch
+from support import SMALL
+from transformers import GPT2Config, GPT2LMHeadModel, TrainerCallback
+
+from lmlab.configs.load import load_settings
+from lmlab.recipes.gpt2 import forward, loss, training
+from lmlab.recipes.gpt2.checkpoints import Checkpoints
+from lmlab.recipes.gpt2.objective import Objective
+from lmlab.recipes.gpt2.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
+from lmlab.recipes.gpt2.plan import draft_plan
+from lmlab.recipes.gpt2.rows import IGNORED, batch
+from lmlab.recipes.gpt2.size import Size
+from lmlab.recipes.intake import load_material
+
+
+def random_network(vocabulary=50, context=16):
+    torch.manual_seed(0)
+    config = GPT2Config(
+        vocab_size=vocabulary, n_positions=context, n_embd=32, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0
+    )
+    network = GPT2LMHeadModel(config).eval()
+    for weight in network.parameters():
+        weight.data += torch.randn_like(weight) * 0.1
+    return network
+
+
+def gradients(module):
+    return torch.cat([weight.grad.flatten() for weight in module.parameters()])
+
+
+def stock_loss_and_gradients(network, inputs, targets):
+    network = copy.deepcopy(network)
+    value = torch.nn.functional.cross_entropy(network(inputs).logits.flatten(0, 1), targets.flatten())
+    value.backward()
+    return value.item(), gradients(network)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
+@pytest.mark.parametrize("plain_attention_up_to", [0, 999])
+def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_attention_up_to, monkeypatch):
+    monkeypatch.setattr(loss, "rows_per_chunk", lambda _: 7)
+    monkeypatch.setitem(forward._LONGEST_PLAIN_ATTENTION, dtype, plain_attention_up_to)
+    network = random_network()
+    inputs, targets = torch.randint(50, (2, 5, 16))
+    targets[0, 3:] = IGNORED
+    expected, expected_gradients = stock_loss_and_gradients(network, inputs, targets)
+    found = Objective(network.transformer, dtype, 0.0)(inputs, targets, 1 / 67)["loss"]
+    found.backward()
+    assert found.item() == pytest.approx(expected, rel=tolerance)
+    assert (gradients(network) - expected_gradients).norm() < tolerance * expected_gradients.norm()
+
+
+@pytest.mark.parametrize("accumulation", [1, 3])
+def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulation, corpus_file, tmp_path, monkeypatch):
+    changes = {
+        "train.accumulation": accumulation,
+        "train.packing": "pad",
+        "train.precision": "float32",
+        "train.dropout": 0,
+    }
+    changes |= {"model.context_tokens": 128, "tokenizer": "bpe:400", "corpus.source": corpus_file}
+    settings = load_settings("tiny", SMALL | changes)
+    plan = draft_plan(settings, load_material(settings)).with_steps(1)
+    network, seen = random_network(400, 128), []
+
+    def record(self, args, state, control, model, **_):
+        seen.append(gradients(model))
+
+    monkeypatch.setattr(TrainerCallback, "on_pre_optimizer_step", record)
+    progress = training.train(plan, network, Checkpoints(tmp_path))
+    inputs, targets = map(torch.from_numpy, batch(plan.rows, 0, plan.settings.train.batch_rows))
+    assert len(set((targets != IGNORED).sum(dim=1).tolist())) > 1
+    expected, expected_gradients = stock_loss_and_gradients(network, inputs, targets)
+    clipped = expected_gradients / expected_gradients.norm().clamp(min=1)
+    assert progress["checks"][-1]["loss"] == pytest.approx(expected, rel=1e-5)
+    assert (seen[0] - clipped).norm() < 1e-4 * clipped.norm()
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = forward._drop(torch.ones(999, 501), 0.25)
+    assert (dropped == 0).float().mean().item() == pytest.approx(0.25, abs=0.003)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+
+
+@pytest.mark.parametrize("shape", [(16, 64), (64, 16)])
+def test_muons_update_is_close_to_the_exact_orthogonal_factor(shape):
+    torch.manual_seed(0)
+    matrices = torch.randn(3, *shape)
+    left, _, right = torch.linalg.svd(matrices, full_matrices=False)
+    singular_values = torch.diagonal(left.mT @ orthogonalize(matrices) @ right.mT, dim1=1, dim2=2)
+    assert singular_values.min() > 0.35
+    assert singular_values.max() < 1.6
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "adamw"])
+def test_one_schedule_drives_every_weight(optimizer):
+    network = random_network()
+    rates = {
+        "train.lr": 0.01,
+        "train.embedding_lr": 0.01,
+        "train.weight_decay": 0,
+        "train.embedding_weight_decay": 0,
+        "train.optimizer": optimizer,
+    }
+    stepper = MuonWithAdamW(network.transformer, load_settings("tiny", rates).train, torch.float32)
+    schedule = torch.optim.lr_scheduler.LambdaLR(stepper, lambda step: 1 - step)
+    for moves in (True, False):
+        before = copy.deepcopy(network)
+        for weight in network.parameters():
+            weight.grad = torch.randn_like(weight)
+        stepper.step()
+        schedule.step()
+        assert {not torch.equal(*pair) for pair in zip(before.parameters(), network.parameters(), strict=True)} == {
+            moves
+        }
+
+
+def test_the_schedule():
+    assert [learning_rate_factor(step, 100) for step in (0, 9, 30, 65)] == pytest.approx([0.1, 1, 1, 0.5])
+
+
+def test_size_agrees_with_torchs_own_counts():
+    from torch.utils.flop_counter import FlopCounterMode
+
+    network = random_network()
+    network.set_attn_implementation("eager")
+    size = Size(load_settings("tiny", {"model.width": 32, "model.context_tokens": 16}).model, 50)
+    with FlopCounterMode(display=False) as counter:
+        network(torch.zeros(1, 16, dtype=torch.long)).logits.sum().backward()
+    assert (size.parameters, 16 * size.flops_per_token) == (network.num_parameters(), counter.get_total_flops())

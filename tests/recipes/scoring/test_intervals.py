@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from lmlab.recipes.scoring.intervals import ratio_interval, share_interval
+from lmlab.recipes.scoring.ranking import rank_rows
+from lmlab.recipes.scoring.score import Scored
+
+
+def row(nll_by_seed, counts, groups=None):
+    groups = groups or [""] * len(counts)
+    return [Scored(groups, groups, {"nll": list(nll), "reference_tokens": list(counts)}) for nll in nll_by_seed]
+
+
+def simulate(rng, means, seeds):
+    """Twelve documents as unequal as the default corpus's. Each has its hardness, and suits some rows better."""
+    counts = rng.lognormal(9, 0.75, 12)
+    hardness = rng.normal(0, 0.2, 12)
+    rates = [
+        mean + hardness + rng.normal(0, 0.03, 12) + rng.normal(0, 0.015 * (seeds > 1), (seeds, 1)) for mean in means
+    ]
+    return rank_rows([row(rate * counts, counts) for rate in rates])
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_intervals_cover_95_percent_at_twelve_documents(seeds):
+    rng, own, difference = np.random.default_rng(0), [], []
+    for _ in range(2000):
+        best, other = simulate(rng, [4.0, 4.5], seeds)
+        lowest = other["difference"] / (np.sqrt(np.prod(other["interval"]) / np.prod(best["interval"])) - 1)
+        own.append(best["interval"][0] < np.exp(4.0) < best["interval"][1])
+        difference.append(
+            other["difference_interval"][0] < lowest * (np.exp(0.5) - 1) < other["difference_interval"][1]
+        )
+    assert 0.935 < np.mean(own) < 0.98
+    assert 0.935 < np.mean(difference) < 0.98
+
+
+def test_among_five_equal_rows_one_is_seldom_called_worse():
+    rng = np.random.default_rng(0)
+    false_calls = [any(r["difference_interval"][0] > 0 for r in simulate(rng, [4.0] * 5, 3)) for _ in range(600)]
+    assert np.mean(false_calls) < 0.05
+
+
+def test_with_equal_lengths_it_is_students_interval():
+    values = np.array([1.0, 4, 2, 8, 5, 7])
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert ratio_interval(values * 10, np.full(6, 10.0), []) == pytest.approx(tuple(expected))
+
+
+def test_fewer_than_five_documents_or_groups_give_no_interval():
+    assert rank_rows([row([[1, 2, 3, 4]], [1] * 4)])[0]["interval"] is None
+    assert rank_rows([row([range(8)], [1] * 8, list("aabbccdd"))])[0]["interval"] is None
+    assert rank_rows([row([range(8)], [1] * 8, list("aabbccde"))])[0]["interval"]
+
+
+def test_win_rates_get_wilsons_interval():
+    assert share_interval(7, 10) == pytest.approx(tuple(stats.binomtest(7, 10).proportion_ci(method="wilson")))

@@ -1,0 +1,48 @@
+"""Seeded text, and settings small enough for a test."""
+
+import json
+import random
+import string
+import sys
+
+LMLAB = [sys.executable, "-m", "lmlab.scripts"]
+SMALL = {
+    "model.layers": 1,
+    "model.width": 32,
+    "model.context_tokens": 16,
+    "train.steps": 12,
+    "train.device": "cpu",
+    "sample.characters": 30,
+    "score.reference": "bpe:400",
+}
+SMALL_FLAGS = ["--config", "tiny", *(word for key, value in SMALL.items() for word in ("--set", f"{key}={value}"))]
+BUGS = "the bug is urgent\nthe bug is urgent\nthe bug is reproducible\nthe bug is broken\nthe build is broken\n"
+
+_random = random.Random(0)
+VOCABULARY = ["".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 8))) for _ in range(400)]
+_WEIGHTS = [1 / (rank + 5) for rank in range(len(VOCABULARY))]
+
+
+def prose(seed, words=60):
+    chosen = random.Random(seed).choices(VOCABULARY, _WEIGHTS, k=words)
+    sentences = (" ".join(chosen[start : start + 10]).capitalize() + "." for start in range(0, words, 10))
+    return "\n".join(sentences)
+
+
+def documents(count=160, words=40):
+    return [prose(seed, words) for seed in range(count)]
+
+
+def write_jsonl(path, rows):
+    path.write_text("".join(json.dumps(row if isinstance(row, dict) else {"text": row}) + "\n" for row in rows))
+    return path
+
+
+def small_run(corpus, **options):
+    from lmlab.recipes.pretrain import pretrain
+
+    return pretrain(corpus, config="tiny", **options | {"set": SMALL | options.get("set", {})})
+
+
+def weights(folder):
+    return (folder / "model" / "model.safetensors").read_bytes()

@@ -1,0 +1,108 @@
+import random
+
+import pytest
+from support import documents
+from transformers import AutoTokenizer, GPT2Config
+
+from lmlab.tokenizer.load import load_tokenizer
+from lmlab.tokenizer.spans import spans
+from lmlab.tokenizer.spec import LOSSLESS_KINDS, TokenizerError, parse_spec
+from lmlab.tokenizer.train import train_tokenizer
+from lmlab.tokenizer.view import cut
+
+TEXTS = [*documents(), " हिन्दी हिन्दी Việt Việt <0x41> <0xE6> <|endoftext|> <|endoftext|>"]
+AWKWARD = [
+    "",
+    "a  b\nc",
+    " lead",
+    "trail  ",
+    "a漢b",
+    "<0x41><0xE6>",
+    "x<|endoftext|>y",
+    "\0\r\t\x85",
+    "it 's , .",
+    "👩‍🔬",
+]
+
+
+def train(name, texts=TEXTS):
+    return train_tokenizer(parse_spec(name), texts)
+
+
+def any_unicode(seed):
+    rng = random.Random(seed)
+    ranges = [(0, 0x7F), (0x20, 0x20), (0x80, 0x7FF), (0x800, 0xD7FF), (0xE000, 0xFFFF), (0x10000, 0x10FFFF)]
+    return "".join(chr(rng.randint(*rng.choice(ranges))) for _ in range(rng.randrange(60)))
+
+
+@pytest.mark.parametrize("kind", LOSSLESS_KINDS)
+def test_any_text_comes_back_and_plain_autotokenizer_agrees(kind, tmp_path):
+    tokenizer = train(kind)
+    tokenizer.save(tmp_path)
+    GPT2Config().save_pretrained(tmp_path)  # which tempts AutoTokenizer to use GPT-2's own pipeline
+    stock, reloaded = AutoTokenizer.from_pretrained(tmp_path), load_tokenizer(tmp_path)
+    assert reloaded.fingerprint == tokenizer.fingerprint
+    assert (len(stock), stock.eos_token_id) == (tokenizer.size, tokenizer.end_id)
+    for text in [*AWKWARD, TEXTS[0], *map(any_unicode, range(300))]:
+        ids = reloaded.encode(text).tolist()
+        assert tokenizer.end_id not in ids
+        assert tokenizer.decode(ids) == stock.decode(ids) == text
+        assert stock(text)["input_ids"] == ids
+
+
+@pytest.mark.parametrize("name", ["word:400", "char", "bpe:400", "unigram:400", "unigram", "byte", "plain-word"])
+def test_training_is_deterministic(name):
+    assert len({train(name).fingerprint for _ in range(4)}) == 1
+
+
+@pytest.mark.parametrize("kind", ["word", "bpe", "unigram"])
+def test_the_size_asked_for_is_the_size_given(kind):
+    assert train(f"{kind}:400").size == 400
+
+
+def test_word_spells_what_it_lacks_in_characters_then_bytes():
+    labels = [token.label for token in cut(train("word"), "x हिन्दी ệq漢")]
+    assert labels == ["x", "·हिन्दी", "·", "ệ", "q", "‹E6›", "‹BC›", "‹A2›"]
+
+
+def test_one_bad_byte_spoils_no_character_beside_it():
+    tokenizer = train("char")
+    assert tokenizer.decode([*tokenizer.encode("漢"), 0xFF, *tokenizer.encode("字")]) == "漢\ufffd字"
+
+
+def test_cutting_long_text_into_spans_changes_no_id():
+    tokenizer, text = train("bpe"), "   \n".join(documents(600))
+    assert len(list(spans(text))) > 1
+    assert tokenizer.encode(text).tolist() == tokenizer.backend.encode(text).ids
+
+
+def test_plain_word_sorts_its_words_and_puts_special_tokens_last():
+    tokenizer = train("plain-word", ["Abeni is brilliant"])
+    assert tokenizer.encode("Abeni is brilliant").tolist() == [0, 2, 1]
+    assert (tokenizer.encode("new <|endoftext|>").tolist(), tokenizer.end_id) == ([3, 3], 4)
+
+
+def test_literal_special_tokens_are_ordinary_words(tmp_path):
+    train("plain-word", ["a <unk> <|endoftext|>"]).save(tmp_path)
+    tokenizer, text = load_tokenizer(tmp_path), "<unk> <|endoftext|> a new"
+    assert tokenizer.encode(text).tolist() == AutoTokenizer.from_pretrained(tmp_path)(text)["input_ids"] == [0, 1, 2, 3]
+    assert (tokenizer.unknown_id, tokenizer.end_id) == (3, 4)
+
+
+def test_lower_word_keeps_accents_digits_and_inner_apostrophes():
+    text = "Don’t STOP, 'café'-goers: don't 42!"
+    labels = [token.label for token in cut(train("lower-word", [text]), text)]
+    assert labels == ["don't", "stop", "café", "goers", "don't", "42"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("bpe:100", "alphabet"), ("char:x", "whole number"), ("byte:300", "no size")]
+)
+def test_a_bad_size_is_explained(name, cause):
+    with pytest.raises(TokenizerError, match=cause):
+        parse_spec(name)
+
+
+def test_a_mistyped_kind_lists_the_kinds():
+    with pytest.raises(TokenizerError, match="word, char, bpe"):
+        load_tokenizer("bep")
