@@ -24,9 +24,9 @@ class CorpusSettings(Section):
 
 
 class ModelSettings(Section):
-    layers: PositiveInt = 4
-    heads: PositiveInt = 4
-    width: PositiveInt = 128
+    layers: PositiveInt = 3
+    heads: PositiveInt = 3
+    width: PositiveInt = 192
     context_tokens: Annotated[int, Field(ge=2)] = 128
     context_bytes: PositiveInt | None = None  # sets context_tokens from the tokenizer's bytes per token
     activation: Literal["gelu", "relu", "relu2"] = "gelu"
@@ -42,7 +42,7 @@ class TrainSettings(Section):
     # The budget is the first of steps, minutes and flops that is set. Only flops is capped by max_epochs.
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
-    flops: PositiveFloat = 7e13
+    flops: PositiveFloat = 8e13
     max_epochs: PositiveFloat = 12
     batch_rows: PositiveInt = 16  # per step, over all devices and accumulation
     accumulation: PositiveInt = 1

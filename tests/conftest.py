@@ -13,7 +13,7 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     LMLAB_CACHE=f"{_HOME.name}/cache",
     LMLAB_HUB=f"{_HOME.name}/hub",
-    OMP_NUM_THREADS="1",
+    OMP_NUM_THREADS="2",
     COLUMNS="120",
 )
 os.environ.pop("HF_HUB_CACHE", None)

@@ -8,6 +8,7 @@ import sys
 LMLAB = [sys.executable, "-m", "lmlab.scripts"]
 SMALL = {
     "model.layers": 1,
+    "model.heads": 2,
     "model.width": 32,
     "model.context_tokens": 16,
     "train.steps": 12,
@@ -17,6 +18,7 @@ SMALL = {
 }
 SMALL_FLAGS = ["--config", "tiny", *(word for key, value in SMALL.items() for word in ("--set", f"{key}={value}"))]
 BUGS = "the bug is urgent\nthe bug is urgent\nthe bug is reproducible\nthe bug is broken\nthe build is broken\n"
+HOSTILE = "<img src=x onerror=window.injected=1><script>injected=1</script>${window.injected=1}{{7*7}}"
 
 _random = random.Random(0)
 VOCABULARY = ["".join(_random.choices(string.ascii_lowercase, k=_random.randint(2, 8))) for _ in range(400)]

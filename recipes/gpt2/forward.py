@@ -11,7 +11,9 @@ from transformers import GPT2Model
 _LONGEST_PLAIN_ATTENTION = {torch.bfloat16: 1024, torch.float32: 256}
 
 
-def hidden_states(body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: float = 0.0) -> Tensor:
+def hidden_states(
+    body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: float = 0.0, generator: torch.Generator | None = None
+) -> Tensor:
     """Return what the output layer sees, one row for each of the (batch, length) `ids`, computed in `dtype`."""
 
     def linear(layer: Any, x: Tensor) -> Tensor:
@@ -20,13 +22,13 @@ def hidden_states(body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: flo
     batch, length = ids.shape
     x = (body.wte(ids) + body.wpe.weight[:length]).flatten(0, 1)
     # A CPU is bound by memory traffic, and the shallow models it can train lose nothing to a bf16 residual stream.
-    x = _drop(x.to(dtype) if x.is_cpu else x, dropout)
+    x = _drop(x.to(dtype) if x.is_cpu else x, dropout, generator)
     block: Any
     for block in body.h:
         attention, mlp = block.attn, block.mlp
         mixed = _attend(linear(attention.c_attn, block.ln_1(x).to(dtype)), batch, body.config.n_head)
-        x = x + _drop(linear(attention.c_proj, mixed), dropout)
-        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout)
+        x = x + _drop(linear(attention.c_proj, mixed), dropout, generator)
+        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout, generator)
     final: Tensor = body.ln_f(x)
     return final.to(dtype)
 
@@ -46,11 +48,11 @@ def _attend(qkv: Tensor, batch: int, heads: int) -> Tensor:
     return mixed.transpose(1, 2).reshape(batch * length, -1)
 
 
-def _drop(x: Tensor, rate: float) -> Tensor:
+def _drop(x: Tensor, rate: float, generator: torch.Generator | None = None) -> Tensor:
     if not rate or not x.is_cpu:
         return functional.dropout(x, rate)
     # A CPU draws random numbers one at a time, so each draw decides for eight values: the rate moves in 1/256ths.
     dropped = min(round(rate * 256), 255)
-    draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None)
+    draws = torch.empty(x.numel() // 8 + 1, dtype=torch.int64).random_(-(2**63), None, generator=generator)
     kept = draws.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype).ge_(dropped)
     return x * kept.mul_(256 / (256 - dropped))

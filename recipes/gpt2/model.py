@@ -37,6 +37,8 @@ def new_model(shape: ModelSettings, tokenizer: Tokenizer, seed: int) -> GPT2LMHe
         for name, weight in model.named_parameters():
             if name.endswith("c_proj.weight"):
                 weight.zero_()  # every block starts as the identity
+        # At full gain, the tied output layer would start out sure that every token repeats itself.
+        model.transformer.ln_f.weight.fill_(min(6 / math.sqrt(shape.width), 1))
         model.transformer.wte.weight.mul_(0.6)
         model.transformer.wpe.weight.copy_(_waves(shape.context_tokens, shape.width) * config.initializer_range * 1.2)
     return model

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from transformers import GPT2Model
 
 from .forward import hidden_states
+from .halves import Halves
 from .loss import summed_nll
 from .plan import Plan
 from .ranks import process_count, rank
@@ -18,13 +20,45 @@ from .rows import IGNORED, batch
 class Objective(torch.nn.Module):
     """The output layer is tied to the embeddings, so `body` holds every weight of the model."""
 
-    def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float) -> None:
+    def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, halves: Halves) -> None:
         super().__init__()
-        self.body, self.compute_dtype, self.dropout = body, dtype, dropout
+        self.body, self.compute_dtype, self.dropout, self._halves = body, dtype, dropout, halves
+        self._weights = list(body.parameters())
 
     def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
-        hidden = hidden_states(self.body, inputs, self.compute_dtype, self.dropout)
-        return {"loss": summed_nll(hidden, self.body.wte.weight, targets.flatten()) * weight}
+        if self._halves.count == 1:
+            return {"loss": self._nll(inputs, targets, None) * weight}
+
+        def work(half: tuple[Tensor, Tensor, torch.Generator]) -> list[Tensor]:
+            nll = self._nll(*half)
+            return [nll.detach(), *torch.autograd.grad(nll, self._weights)]
+
+        # Each half drops values by a generator of its own, so that it does not matter which draws first.
+        generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (2,)).tolist())
+        total, *others = self._halves.map(work, list(zip(inputs.chunk(2), targets.chunk(2), generators, strict=False)))
+        for other in others:
+            torch._foreach_add_(total, other)
+        nll: Tensor = _KnownGradients.apply(total[0], total[1:], *self._weights)  # type: ignore[no-untyped-call]
+        return {"loss": nll * weight}
+
+    def _nll(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None) -> Tensor:
+        hidden = hidden_states(self.body, inputs, self.compute_dtype, self.dropout, generator)
+        return summed_nll(hidden, self.body.wte.weight, targets.flatten())
+
+
+class _KnownGradients(torch.autograd.Function):
+    """Hands gradients that are already computed to the backward pass that `Trainer` starts."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, gradients: list[Tensor], *weights: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
+        gradients, ctx.gradients = ctx.gradients, None  # with no other owner, autograd keeps them uncopied
+        torch._foreach_mul_(gradients, scale)
+        return None, None, *gradients
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from torch import Tensor
 from transformers import GPT2Model
 
 from ...configs.schema import TrainSettings
+from .halves import Halves
 
 MOMENTUM = 0.9
 WARM_UP_STEPS = 10
@@ -33,7 +34,7 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    def __init__(self, body: GPT2Model, settings: TrainSettings, dtype: torch.dtype) -> None:
+    def __init__(self, body: GPT2Model, settings: TrainSettings, dtype: torch.dtype, halves: Halves) -> None:
         """`settings` are resolved ones. Under `optimizer: adamw` this is plain AdamW."""
         groups: list[dict[str, Any]] = [
             {
@@ -54,17 +55,20 @@ class MuonWithAdamW(torch.optim.AdamW):
             },
         ]
         super().__init__(groups, betas=(0.8, 0.99), eps=1e-10, fused=True)
-        self._dtype = dtype
+        self._dtype, self._halves = dtype, halves
 
-    @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         if self.param_groups[0]["muon"]:
-            self._muon_step(self.param_groups[0])
+            # Sorted by size and dealt in turn, so that both halves have as much to do.
+            weights, count = sorted(self.param_groups[0]["params"], key=Tensor.numel), self._halves.count
+            self._halves.map(self._muon_step, [weights[start::count] for start in range(count)])
         super().step()
 
-    def _muon_step(self, group: dict[str, Any]) -> None:
+    @torch.no_grad()
+    def _muon_step(self, weights: list[Any]) -> None:
+        group = self.param_groups[0]
         by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
-        for weight in group["params"]:
+        for weight in weights:
             state = self.state[weight]
             if not state:
                 state.update(momentum=torch.zeros_like(weight), step=torch.tensor(0.0))

@@ -16,7 +16,7 @@ from .size import Size
 
 _FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
 _FEWEST_STEPS = 30
-_MATRIX_FADE_EPOCHS, _EMBEDDING_FADE_EPOCHS = 1.5, 1.2
+_MATRIX_FADE_EPOCHS, _EMBEDDING_FADE_EPOCHS = 1.0, 0.9
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,8 @@ import copy
 import itertools
 import statistics
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,6 +17,7 @@ from ...configs.errors import Interrupted, UserError
 from ..progress import listener
 from .checkpoints import Checkpoints
 from .checks import Checker
+from .halves import halves_for
 from .hardware import Hardware, find_hardware, keep_freed_memory
 from .model import embed_by_neighbours, new_model
 from .monitor import Monitor
@@ -32,10 +35,15 @@ class _Trainer(Trainer):
         return 0  # the plan counts them
 
 
-def _parts(network: GPT2LMHeadModel, plan: Plan, hardware: Hardware) -> tuple[Objective, MuonWithAdamW]:
+@contextmanager
+def _parts(network: GPT2LMHeadModel, plan: Plan, hardware: Hardware) -> Iterator[tuple[Objective, MuonWithAdamW]]:
     keep_freed_memory()
     body, train = network.to(hardware.device).transformer, plan.settings.train
-    return Objective(body, hardware.dtype, train.dropout or 0.0), MuonWithAdamW(body, train, hardware.dtype)
+    with halves_for(hardware.device) as halves:
+        yield (
+            Objective(body, hardware.dtype, train.dropout or 0.0, halves),
+            MuonWithAdamW(body, train, hardware.dtype, halves),
+        )
 
 
 def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False) -> float:
@@ -49,20 +57,20 @@ def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False
             f"device has {hardware.memory_bytes / 1e9:,.0f} GB. Shrink the model, or raise train.accumulation."
         )
     network = copy.deepcopy(base) if base else new_model(plan.settings.model, plan.material.tokenizer, 0)
-    objective, optimizer = _parts(network, plan, hardware)
     part = next(iter(Batches(plan)))
     inputs, targets = (torch.as_tensor(part[name], device=hardware.device) for name in ("inputs", "targets"))
     moments = [time.perf_counter()]
-    # A budget in time rests on this figure, so it gets a longer look than an estimate does.
-    while len(moments) < 3 or moments[-1] - moments[1] < (1.5 if carefully or train.minutes else 0.15):
-        for _ in range(train.accumulation):
-            loss = objective(inputs, targets, part["weight"])["loss"]
-            loss.backward()
-        torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
-        optimizer.step()
-        objective.zero_grad()
-        loss.item()  # waits for the device
-        moments.append(time.perf_counter())
+    with _parts(network, plan, hardware) as (objective, optimizer):
+        # A budget in time rests on this figure, so it gets a longer look than an estimate does.
+        while len(moments) < 3 or moments[-1] - moments[1] < (1.5 if carefully or train.minutes else 0.15):
+            for _ in range(train.accumulation):
+                loss = objective(inputs, targets, part["weight"])["loss"]
+                loss.backward()
+            torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
+            optimizer.step()
+            objective.zero_grad()
+            loss.item()  # waits for the device
+            moments.append(time.perf_counter())
     return statistics.median(later - earlier for earlier, later in itertools.pairwise(moments[1:]))
 
 
@@ -74,8 +82,6 @@ def train(plan: Plan, base: GPT2LMHeadModel | None, checkpoints: Checkpoints) ->
     network = copy.deepcopy(base) if base else new_model(plan.settings.model, plan.material.tokenizer, settings.seed)
     if not base and not progress["step"]:
         embed_by_neighbours(network, plan.material.stream.ids)
-    objective, optimizer = _parts(network, plan, hardware)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(learning_rate_factor, steps=plan.steps))
     arguments = TrainingArguments(
         output_dir=str(checkpoints.folder),
         max_steps=plan.steps,
@@ -94,7 +100,11 @@ def train(plan: Plan, base: GPT2LMHeadModel | None, checkpoints: Checkpoints) ->
     disable_progress_bar()  # one for each model saved
     checker = Checker(network, plan, hardware.dtype, checkpoints) if rank() == 0 else None
     resume = str(checkpoints.resumable(progress["step"])) if progress["step"] else None
-    with listener().task("Training", plan.steps, progress["step"]) as advance:
+    with (
+        _parts(network, plan, hardware) as (objective, optimizer),
+        listener().task("Training", plan.steps, progress["step"]) as advance,
+    ):
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, partial(learning_rate_factor, steps=plan.steps))
         monitor = Monitor(plan, checkpoints, progress, checker, advance)
         batches: Any = Batches(plan, progress["step"])
         try:

@@ -10,6 +10,7 @@ from transformers import GPT2Config, GPT2LMHeadModel, TrainerCallback
 from lmlab.configs.load import load_settings
 from lmlab.recipes.gpt2 import forward, loss, training
 from lmlab.recipes.gpt2.checkpoints import Checkpoints
+from lmlab.recipes.gpt2.halves import Halves
 from lmlab.recipes.gpt2.objective import Objective
 from lmlab.recipes.gpt2.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
 from lmlab.recipes.gpt2.plan import draft_plan
@@ -27,6 +28,15 @@ def random_network(vocabulary=50, context=16):
     for weight in network.parameters():
         weight.data += torch.randn_like(weight) * 0.1
     return network
+
+
+@pytest.fixture(params=[1, 2])
+def threads(request):
+    """With two, each step is computed in halves."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(request.param)
+    yield
+    torch.set_num_threads(before)
 
 
 def gradients(module):
@@ -49,12 +59,13 @@ def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_atten
     inputs, targets = torch.randint(50, (2, 5, 16))
     targets[0, 3:] = IGNORED
     expected, expected_gradients = stock_loss_and_gradients(network, inputs, targets)
-    found = Objective(network.transformer, dtype, 0.0)(inputs, targets, 1 / 67)["loss"]
+    found = Objective(network.transformer, dtype, 0.0, Halves())(inputs, targets, 1 / 67)["loss"]
     found.backward()
     assert found.item() == pytest.approx(expected, rel=tolerance)
     assert (gradients(network) - expected_gradients).norm() < tolerance * expected_gradients.norm()
 
 
+@pytest.mark.usefixtures("threads")
 @pytest.mark.parametrize("accumulation", [1, 3])
 def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulation, corpus_file, tmp_path, monkeypatch):
     changes = {
@@ -108,7 +119,7 @@ def test_one_schedule_drives_every_weight(optimizer):
         "train.embedding_weight_decay": 0,
         "train.optimizer": optimizer,
     }
-    stepper = MuonWithAdamW(network.transformer, load_settings("tiny", rates).train, torch.float32)
+    stepper = MuonWithAdamW(network.transformer, load_settings("tiny", rates).train, torch.float32, Halves())
     schedule = torch.optim.lr_scheduler.LambdaLR(stepper, lambda step: 1 - step)
     for moves in (True, False):
         before = copy.deepcopy(network)

@@ -1,0 +1,1 @@
+"""Benchmarks and fault runs, which go through the command line as users do."""

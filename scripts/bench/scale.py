@@ -1,0 +1,53 @@
+"""How preparing text scales: `make bench-scale`."""
+
+import string
+from pathlib import Path
+
+import cyclopts
+import numpy as np
+
+from ...recipes.report.table import Table
+from .harness import measure, scratch
+
+_WORDS_AT_ONCE = 500_000
+
+
+def write_text(path: Path, megabytes: int, line_breaks: bool) -> None:
+    """Invented words under Zipf's law. With `line_breaks`, in documents of about 3 kB; else all on one line."""
+    random = np.random.default_rng(0)
+    words = ["".join(random.choice(list(string.ascii_lowercase), length)) for length in random.integers(2, 10, 50_000)]
+    odds = 1 / (np.arange(len(words)) + 3)
+    gaps = np.array([" ", ", ", ".\n", ".\n<|endoftext|>\n"] if line_breaks else [" ", ", ", ". ", ". "], dtype=object)
+    with path.open("w", encoding="utf-8") as file:
+        while (missing := megabytes * 10**6 - file.tell()) > 0:
+            chosen = np.array(words, dtype=object)[random.choice(len(words), _WORDS_AT_ONCE, p=odds / odds.sum())]
+            between = random.choice(gaps, _WORDS_AT_ONCE, p=[0.9, 0.05, 0.048, 0.002])
+            file.write("".join(np.stack([chosen, between], axis=1).ravel())[:missing])
+
+
+def main(megabytes: tuple[int, ...] = (100, 1000), one_line_megabytes: int = 50) -> None:
+    """Time `lmlab data`, then `lmlab pretrain` up to its first sample, on a cold cache and on a warm one."""
+    rows = []
+    for size, line_breaks in [(one_line_megabytes, False), *((size, True) for size in megabytes)]:
+        with scratch():
+            write_text(Path("text.txt"), size, line_breaks)
+            data = measure("data", "--corpus", "text.txt")
+            first, second = (measure("pretrain", "--corpus", "text.txt", "--out", out, until="Step 0") for out in "ab")
+        seconds = (data.seconds, first.seconds, second.seconds)
+        peak = max(data.peak_bytes, first.peak_bytes)
+        name = f"{size:,} MB" + ("" if line_breaks else ", no line breaks")
+        speed = size / (data.seconds + first.seconds)
+        rows.append([name, *(f"{each:.1f} s" for each in seconds), f"{speed:.1f}", f"{peak / 1e9:.2f} GB"])
+    header = [
+        "Text",
+        "Read, split, leak check",
+        "Tokenize, start training",
+        "Second start",
+        "MB/s in all",
+        "Peak memory",
+    ]
+    print(Table(header, rows).markdown())
+
+
+if __name__ == "__main__":
+    cyclopts.run(main)
