@@ -81,7 +81,7 @@ class NgramSettings(Section):
 
 class CompareSettings(Section):
     match: Literal["flops", "text", "steps", "time"] = "flops"
-    flops_share: PositiveFloat = 0.4  # of train.flops for each model, where the budget is in neither steps nor minutes
+    flops_share: PositiveFloat = 0.5  # of train.flops for each model, where the budget is in neither steps nor minutes
 
 
 class Settings(Section):

@@ -19,6 +19,7 @@ from ..model import Floats, Window
 from .forward import hidden_states
 from .hardware import best_device, keep_freed_memory
 from .loss import rows_per_chunk
+from .product import product
 
 _LONGEST_CONTEXT = 4096  # scoring at the 100,000 tokens that some models allow would not fit in memory
 
@@ -62,7 +63,7 @@ class CausalModel:
         if is_plain_gpt2(self.network):
             embeddings = self.network.lm_head.weight.to(self._dtype)
             hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
-            return (rows @ embeddings.T for rows in hidden.split(rows_per_chunk(embeddings)))
+            return (product(rows, embeddings.T) for rows in hidden.split(rows_per_chunk(embeddings)))
         logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
         return iter(logits[wanted].split(256))
 

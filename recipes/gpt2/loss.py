@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .product import product
 from .rows import IGNORED
 
 
@@ -29,17 +30,17 @@ class _FusedOutput(torch.autograd.Function):
         trained = (targets != IGNORED).unsqueeze(1)
         columns = targets.clamp(min=0).unsqueeze(1)
         hidden = hidden * trained
-        hidden_grad, embeddings_grad = torch.empty_like(hidden), torch.zeros_like(embeddings)
+        hidden_grad, embeddings_grad = torch.empty_like(hidden), embeddings.new_zeros(embeddings.T.shape)
         likelihoods = torch.empty_like(columns, dtype=hidden.dtype)
         chunk = rows_per_chunk(embeddings)
         for start in range(0, len(hidden), chunk):
             rows = slice(start, start + chunk)
-            error = (hidden[rows] @ weights.T).softmax(-1)
+            error = product(hidden[rows], weights.T).softmax(-1)
             likelihoods[rows] = error.gather(1, columns[rows])
             error.scatter_(1, columns[rows], likelihoods[rows] - 1)  # probabilities minus the one-hot target
-            torch.mm(error, weights, out=hidden_grad[rows])
-            embeddings_grad += error.T @ hidden[rows]
-        ctx.save_for_backward(hidden_grad * trained, embeddings_grad)
+            hidden_grad[rows] = product(error, weights)
+            embeddings_grad += product(hidden[rows].T, error)
+        ctx.save_for_backward(hidden_grad * trained, embeddings_grad.T.contiguous())
         return -(likelihoods.float().clamp(min=torch.finfo(torch.float32).tiny).log() * trained).sum()
 
     @staticmethod

@@ -72,4 +72,4 @@ def embed_by_neighbours(model: GPT2LMHeadModel, ids: Ids) -> None:
     found = directions * strengths.sqrt()
     found -= found.mean(dim=0)
     rotation = torch.linalg.qr(torch.randn(width, width)).Q[:rank]  # spreads the strong directions over all features
-    embeddings += found @ rotation * (model.config.initializer_range / found.std())
+    embeddings += torch.nn.functional.normalize(found) @ rotation * (model.config.initializer_range * width**0.5)

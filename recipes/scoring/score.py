@@ -55,7 +55,8 @@ def score_examples(
     """With no `reference`, the model's own tokenizer stands in. `advance` is told of the bytes done."""
     tokenizer = model.tokenizer
     ids, groups, columns = [], [], defaultdict[str, list[Any]](list)
-    for batch in batches(examples, lambda example: len(example.text) + len(example.prompt), 300_000):
+    at_once = 50_000 if model.context_tokens else 1_000_000  # characters: a network is slow enough to want a bar
+    for batch in batches(examples, lambda example: len(example.text) + len(example.prompt), at_once):
         sequences = encode_examples(tokenizer, model.start_id, batch)
         counted = sequences if reference is None or tokenizer.lossy else encode_examples(reference, 0, batch)
         sizes = [len(example.text.encode()) for example in batch]

@@ -11,6 +11,7 @@ from . import counts_tab, models_tab, review_tab, tokenizers_tab
 
 _CSS = """
 .lm-section { font-size: 1.15rem; font-weight: 600; margin-top: 1em; padding-top: 0.5em; border-top: 1px solid #8883; }
+@media (max-width: 30rem) { .tab-container button { padding: 0 0.4rem !important; font-size: 0.8rem !important; } }
 summary { cursor: pointer; margin-top: 0.5rem; }
 """
 

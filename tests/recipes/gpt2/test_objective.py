@@ -8,7 +8,7 @@ from support import SMALL
 from transformers import GPT2Config, GPT2LMHeadModel, TrainerCallback
 
 from lmlab.configs.load import load_settings
-from lmlab.recipes.gpt2 import forward, loss, training
+from lmlab.recipes.gpt2 import forward, loss, product, training
 from lmlab.recipes.gpt2.checkpoints import Checkpoints
 from lmlab.recipes.gpt2.halves import Halves
 from lmlab.recipes.gpt2.objective import Objective
@@ -54,6 +54,7 @@ def stock_loss_and_gradients(network, inputs, targets):
 @pytest.mark.parametrize("plain_attention_up_to", [0, 999])
 def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_attention_up_to, monkeypatch):
     monkeypatch.setattr(loss, "rows_per_chunk", lambda _: 7)
+    monkeypatch.setattr(product, "_FEWEST_ROWS", 5)
     monkeypatch.setitem(forward._LONGEST_PLAIN_ATTENTION, dtype, plain_attention_up_to)
     network = random_network()
     inputs, targets = torch.randint(50, (2, 5, 16))
