@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 option = $(if $(filter command line,$(origin $(1))),$(2) "$$$(1)")
 TEXT = $(call option,CORPUS,--corpus)
 
-.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench-scale
+.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench bench-scale
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -43,6 +43,9 @@ lint: .venv/.dev .venv/.ui ## Check style, types and the direction of imports
 
 faults: .venv/.core ## Kill training and pushes at random moments, and check that nothing is lost
 	$(BIN)/python -m lmlab.scripts.bench.faults $(ARGS)
+
+bench: .venv/.core ## Time lmlab against its peers (docs/benchmarks.md)
+	$(BIN)/python -m lmlab.scripts.bench.speed $(ARGS)
 
 bench-scale: .venv/.core ## Time the preparation of up to 1 GB of generated text
 	$(BIN)/python -m lmlab.scripts.bench.scale $(ARGS)

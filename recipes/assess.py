@@ -44,7 +44,7 @@ def assess(
     held_out = material.sample("test" if corpus.has("test") else corpus.held_out, _ANALYSED_BYTES)
     result: Result = {
         "format": FORMAT,
-        "corpus": {"name": corpus.name, **corpus.summary},
+        "corpus": {"name": corpus.name, "cache_name": corpus.cache_name, **corpus.summary},
         "leaks": None if tokenizer.lossy else check_leaks(corpus),
         "tokenizer_stats": asdict(measure(tokenizer, [example.text for example in held_out])),
         "reference": reference and {"name": settings.score.reference, "fingerprint": reference.fingerprint},

@@ -15,6 +15,7 @@ from .budget import Budget
 from .corpus.corpus import load_corpus
 from .corpus.material import Material
 from .count import counting_name, run_counting
+from .figures import duration
 from .gpt2.plan import draft_plan
 from .gpt2.ranks import process_count
 from .intake import CorpusArgument, corpus_label, fingerprints, material_for, read_arguments
@@ -22,7 +23,6 @@ from .pretrain import pretraining_name, run_pretraining
 from .progress import listener
 from .report.pages import write_comparison_report
 from .report.verdict import verdict
-from .report.words import duration
 from .runs import FORMAT, GPT2_SECTIONS, Result, Run, command_line, identity, open_run, read_result, run_name
 from .standings import tabulate
 from .storage import write_json
@@ -77,11 +77,17 @@ def compare(
         material = material_for(each, text)
         rows += [_row(model, each, material, sweep) for model in models]
     setter = tokenizers[0] if tokenizers[0] != DEFAULT_TOKENIZERS[0] else None
-    name = run_name(settings, SECTIONS, corpus_label(settings, text), "compare", extra=setter)
+    name = run_name(
+        settings, SECTIONS, corpus_label(settings, text), "compare", *["ngram"] * ("gpt2" not in models), extra=setter
+    )
     known = fingerprints("compare", rows[0].material) | {"the first tokenizer, which sets the budget,": tokenizers[0]}
     with open_run(Path(out or Path("runs", name)), identity(settings, SECTIONS, known)) as run:
         budget = _share_budget(run, settings, rows, seeds) if "gpt2" in models else None
         run.begin(settings)
+        if (old := run.result) and (old["seeds"] > seeds or {row["tokenizer"] for row in old["rows"]} - {*tokenizers}):
+            listener().note(
+                f"This replaces a larger table. Its runs are kept, and this brings it back:\n{old['command']}"
+            )
         if budget:
             budget.save()
         finished = [_run_row(run, row, seeds, push) for row in rows]

@@ -1,16 +1,20 @@
 """How a run ends: its model folder, result and report are written, and its model goes to the hub."""
 
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
 from ..configs.errors import UserError
+from .corpus.corpus import short_name
 from .corpus.material import Material
-from .hub.publish import publish
+from .gpt2.checkpoints import Checkpoints
+from .hub.names import NAMESPACE
+from .hub.publish import publish, push
 from .hub.store import Hub
+from .load import locate
 from .report.pages import model_card, write_run_report
-from .runs import Result, Run
+from .runs import Result, Run, read_result
 from .scoring.score import Scored
 from .storage import atomic, write_json, write_text
 
@@ -37,13 +41,34 @@ def describe(folder: Path, run: Run, result: Result, material: Material, step: i
     write_text(folder / "README.md", model_card(result, step))
 
 
-def push_run(run: Run, result: Result, snapshots: Mapping[str, Path]) -> Result:
+def publish_run(folder: Path, result: Result) -> str:
+    """`folder` is a run's, with its snapshots, or just its model's. Returns the hub id."""
+    checkpoints = Checkpoints(folder / "checkpoints")
+    snapshots = [checkpoints.model(check["step"]) for check in result["checks"] if "samples" in check]
+    return publish(
+        Hub(), result["name"], Path(locate(folder)), {path.name: path for path in snapshots if path.is_dir()}
+    )
+
+
+def push_run(run: Run) -> Result:
+    result = run.result or {}
     try:
-        hub_id = publish(Hub(), result["name"], run.model, snapshots)
+        result["hub_id"] = publish_run(run.folder, result)
     except (OSError, UserError) as error:
         raise UserError(
             f"The run is whole in {run.folder}, but the push to the hub failed: {error}\nThe same command pushes again."
         ) from error
-    result = result | {"hub_id": hub_id}
     run.finish(result)
     return result
+
+
+def push_folder(source: Path, repo_id: str | None, message: str | None, tag: str | None) -> tuple[str, str]:
+    """Return the repo and the commit. With no `repo_id`, a run goes where `pretrain` would put it."""
+    if not source.is_dir():
+        raise UserError(f"{source} is not a folder. Give a run, a model folder or a tokenizer folder.")
+    model = Path(locate(source))
+    if repo_id is None:
+        result = read_result(model)
+        repo_id = publish_run(source, result) if result else short_name(str(source))
+    repo_id = repo_id if "/" in repo_id else f"{NAMESPACE}/{repo_id}"
+    return repo_id, push(Hub(), model, repo_id, message, tag)["id"]

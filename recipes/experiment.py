@@ -13,6 +13,7 @@ from ..configs.schema import Settings
 from .assess import assess, baselines, evidence, real_evidence
 from .corpus.material import Material
 from .deliver import deliver, describe
+from .figures import duration
 from .gpt2.causal import is_plain_gpt2, load_causal
 from .gpt2.checkpoints import Checkpoints
 from .gpt2.checks import kept_step, snapshot_steps
@@ -22,7 +23,6 @@ from .gpt2.ranks import from_first_rank
 from .gpt2.training import time_step, train
 from .load import locate
 from .progress import listener
-from .report.words import duration
 from .runs import GPT2_SECTIONS, Run, command_line
 from .scoring import metric
 
@@ -73,6 +73,7 @@ class Experiment:
             "kept_step": kept,
             "validation_nll": next(check["validation_nll"] for check in checks if check["step"] == kept),
             "train_seconds": progress["seconds"],
+            "tokens_seen": plan.steps * plan.tokens_per_step,
             "flops": plan.steps * plan.flops_per_step,
             "text_bytes": round(plan.steps * plan.bytes_per_step),
             "epochs": plan.steps * plan.epochs_per_step,

@@ -26,6 +26,8 @@ def read_arguments(
 ) -> tuple[Settings, Texts | None]:
     """`options` are short names (`steps=500`), and under `set` a mapping of dotted keys (`{"train.lr": 0.01}`)."""
     overrides = {name: value for name, value in options.items() if name != "set"} | dict(options.get("set") or {})
+    if overrides.get("pairs"):
+        overrides["pairs"] = Path(overrides["pairs"]).expanduser().absolute()
     if corpus is None:
         return load_settings(config, overrides), None
     if not isinstance(corpus, str | Path):

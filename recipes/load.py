@@ -9,14 +9,17 @@ from ..configs.load import load_settings
 from ..tokenizer.codec import Tokenizer
 from ..tokenizer.load import load_tokenizer
 from ..tokenizer.spec import parse_spec
-from .corpus.corpus import Corpus, load_corpus
+from .corpus.corpus import Corpus, cached_corpus, load_corpus
+from .corpus.material import pairs_corpus
 from .corpus.sources import Texts
 from .corpus.tokens import trained_tokenizer
 from .hub.names import NAMESPACE
+from .hub.repo import identify
 from .hub.store import Hub
 from .model import LanguageModel
 from .ngram.files import DESCRIPTION, load_ngram
 from .runs import MANIFEST, read_result
+from .storage import digest
 
 
 def locate(name: str | Path) -> Path | str:
@@ -62,16 +65,33 @@ def get_tokenizer(name: str, corpus: Corpus) -> Tokenizer:
     return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
 
 
-def training_corpus(
-    name: str | Path, changes: Mapping[str, Any] | None = None, texts: Texts | None = None
-) -> Corpus | None:
-    """Read and split text as an lmlab model did, but for `changes`. None unless that gives the model's own corpus."""
+def training_corpus(name: str | Path) -> Corpus | None:
+    """The corpus that an lmlab model was trained on: from the cache, or from its files if they are unchanged."""
     place = locate(name)
     result = read_result(place) if isinstance(place, Path) else None
     if result is None:
         return None
+    return cached_corpus(result["corpus"]["name"], result["corpus"]["cache_name"]) or as_own_corpus(Path(place), {})
+
+
+def as_own_corpus(folder: Path, changes: Mapping[str, Any], texts: Texts | None = None) -> Corpus | None:
+    """Read and split text as an lmlab model did, but for `changes`. None unless that gives the model's own corpus."""
     try:
-        corpus = load_corpus(load_settings(Path(place, "config.yaml"), changes).corpus, texts)
+        settings = load_settings(folder / "config.yaml", changes)
+        if settings.train.pairs and not changes:
+            corpus = pairs_corpus(Path(settings.train.pairs), settings.corpus)[0]
+        else:
+            corpus = load_corpus(settings.corpus, texts)
     except UserError:
         return None
-    return corpus if corpus.fingerprint == result["corpus"]["fingerprint"] else None
+    return corpus if corpus.fingerprint == (read_result(folder) or {})["corpus"]["fingerprint"] else None
+
+
+def weights_fingerprint(name: str) -> str | None:
+    """None for a Hugging Face id, which has to stand for its weights."""
+    place = locate(name)
+    return (
+        digest([identify(path) for path in sorted(place.glob("*.safetensors"))])[:12]
+        if isinstance(place, Path)
+        else None
+    )

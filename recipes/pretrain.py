@@ -7,11 +7,11 @@ from ..configs.errors import UserError
 from ..configs.schema import Settings
 from .corpus.material import Material
 from .deliver import push_run
-from .gpt2.checkpoints import Checkpoints
 from .gpt2.plan import Plan
 from .gpt2.ranks import from_first_rank, rank
 from .intake import CorpusArgument, corpus_label, fingerprints, load_material, read_arguments
-from .runs import GPT2_SECTIONS, Result, Run, identity, open_run, run_name
+from .load import weights_fingerprint
+from .runs import GPT2_SECTIONS, Result, identity, open_run, run_name
 
 
 def pretrain(
@@ -44,6 +44,8 @@ def pretrain(
 def run_pretraining(settings: Settings, material: Material, out: Path | None, push: bool) -> Result:
     name = pretraining_name(settings, material)
     known = fingerprints("pretrain", material)
+    if settings.train.init_from:
+        known["the base model's fingerprint"] = weights_fingerprint(settings.train.init_from)
     with open_run(out or Path("runs", name), identity(settings, GPT2_SECTIONS, known)) as run:
         if run.result:
             from_first_rank(None, settings.train.device == "cpu")
@@ -53,15 +55,9 @@ def run_pretraining(settings: Settings, material: Material, out: Path | None, pu
             experiment = Experiment(run, settings, material)
             run.begin(experiment.plan.settings, identity(experiment.plan.settings, GPT2_SECTIONS, known))
             experiment.conclude(name, experiment.train())
-        return (push_snapshots(run) if push else run.result or {}) | {"folder": str(run.folder)}
+        return (push_run(run) if push else run.result or {}) | {"folder": str(run.folder)}
 
 
 def pretraining_name(settings: Settings, material: Material) -> str:
     tokenizer = "continued" if settings.train.init_from else settings.tokenizer
     return run_name(settings, GPT2_SECTIONS, corpus_label(settings, material.corpus), tokenizer)
-
-
-def push_snapshots(run: Run) -> Result:
-    result, checkpoints = run.result or {}, Checkpoints(run.folder / "checkpoints")
-    folders = [checkpoints.model(check["step"]) for check in result["checks"] if "samples" in check]
-    return push_run(run, result, {folder.name: folder for folder in folders if folder.is_dir()})

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-Advance = Callable[[float, str], None]  # the amount just done, and a status to show beside the bar
+Advance = Callable[[float, str], None]  # the amount just done, and a status to show in place of the time left
 
 
 class Listener:

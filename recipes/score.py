@@ -15,7 +15,7 @@ from .corpus.examples import Example, read_pairs, whole
 from .corpus.leaks import overlap
 from .corpus.sources import Texts, open_source
 from .intake import CorpusArgument, read_arguments
-from .load import existing_tokenizer, load_model, locate, training_corpus
+from .load import as_own_corpus, existing_tokenizer, load_model, locate, training_corpus
 from .progress import listener
 from .runs import read_result
 from .scoring.score import score_examples
@@ -26,6 +26,7 @@ class _Text:
     description: str
     bytes: int
     examples: Callable[[], Iterable[Example]]
+    fingerprint: str | None = None  # of the corpus that it is part of
 
 
 def score(
@@ -59,9 +60,9 @@ def score(
             scored = score_examples(model, text.examples(), counter, stride, advance)
         scores.append({"model": str(name), **scored.pooled(), "scored": text.description})
         scores[-1]["reference"] = counter and counter.fingerprint
-        if pairs and place in ours:
+        if place in ours and (read_result(Path(place)) or {})["corpus"]["fingerprint"] != text.fingerprint:
             trained_on = training_corpus(place)
-            documents = [Document(pair.id, pair.prompt + pair.text) for pair in listed]
+            documents = [Document(example.id, example.prompt + example.text) for example in text.examples()]
             scores[-1]["overlap"] = trained_on and overlap(documents, trained_on.texts("train"))
     return scores
 
@@ -81,7 +82,8 @@ def _choose_text(ours: Sequence[Path], source: CorpusArgument, split: str | None
     asked, texts = read_arguments(source, "default", reading)
     overrides = {f"corpus.{key}": value for key, value in reading.items()}
     overrides |= {} if source is None else {"corpus.source": asked.corpus.source}
-    owned = {own.fingerprint: own for place in ours if (own := training_corpus(place, overrides, texts))}
+    found = (as_own_corpus(place, overrides, texts) if overrides else training_corpus(place) for place in ours)
+    owned = {own.fingerprint: own for own in found if own}
     if len(owned) > 1:
         raise UserError(
             "These models hold out different text, so no split is fair to all. Name a corpus that none saw."
@@ -106,6 +108,7 @@ def _choose_text(ours: Sequence[Path], source: CorpusArgument, split: str | None
         description + ", which is training text" * bool(owned and "train" in splits),
         sum(map(corpus.bytes, splits)),
         lambda: (example for name in splits for example in whole(corpus.documents(name))),
+        corpus.fingerprint,
     )
 
 

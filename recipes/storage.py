@@ -89,10 +89,15 @@ def digest(value: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
+def cache_folder(kind: str, name: str) -> Path:
+    """It exists only once it is whole."""
+    root = Path(os.environ.get("LMLAB_CACHE") or platformdirs.user_cache_dir("lmlab")).expanduser()
+    return root / _CACHE_LAYOUT / kind / name / "whole"
+
+
 def cached(kind: str, key: Any, build: Callable[[Path], object]) -> Path:
     """Return the cache folder for `key`, which `build` fills the first time."""
-    root = Path(os.environ.get("LMLAB_CACHE") or platformdirs.user_cache_dir("lmlab")).expanduser()
-    entry = root / _CACHE_LAYOUT / kind / digest(key)
+    entry = cache_folder(kind, digest(key)).parent
     if not (entry / "whole").is_dir():
         entry.mkdir(parents=True, exist_ok=True)
         with FileLock(entry / "lock"):

@@ -38,8 +38,8 @@ def compare(
 
     result = recipe.compare(
         reading.corpus,
-        tokenizers=listed(tokenizers),
-        models=listed(models),
+        tokenizers=tokenizers,
+        models=models,
         seeds=seeds,
         sweep={key: listed(values) for key, values in assignments(sweep).items()},
         match=match,

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from ..recipes.figures import percent, scaled
 from ..recipes.report.table import Table
-from ..recipes.report.words import percent, scaled
 from .options import Json, Reading
 from .terminal import bar, say, show_json, show_table
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from cyclopts import App
 
 from ..configs.errors import UserError
+from ..recipes.figures import MISSING, counted, number, perplexity, scaled
 from ..recipes.report.table import Table
-from ..recipes.report.words import MISSING, counted, number, perplexity, scaled
 from .options import Json
 from .terminal import say, show_json, show_table
 
@@ -21,19 +21,11 @@ app = App(name="hub", help="The local model hub, at LMLAB_HUB or in your data fo
 def push(
     source: str, repo: str | None = None, /, *, message: str | None = None, tag: str | None = None, json: Json = False
 ) -> None:
-    """Push a run, a model folder or a tokenizer folder. The repo defaults to lab/ and the folder's name."""
-    from ..recipes.corpus.corpus import short_name
-    from ..recipes.hub import publish
-    from ..recipes.hub.names import NAMESPACE
-    from ..recipes.hub.store import Hub
-    from ..recipes.load import locate
+    """Push a run, a model folder or a tokenizer folder. The repo defaults to lab/ and the run's or folder's name."""
+    from ..recipes.deliver import push_folder
 
-    if not Path(source).is_dir():
-        raise UserError(f"{source} is not a folder. Give a run, a model folder or a tokenizer folder.")
-    repo = repo or short_name(source)
-    repo = repo if "/" in repo else f"{NAMESPACE}/{repo}"
-    commit = publish.push(Hub(), Path(locate(source)), repo, message, tag)
-    return show_json({"hub_id": repo, "commit": commit["id"]}) if json else say(f"{repo} is at {commit['id'][:10]}.")
+    repo, commit = push_folder(Path(source).expanduser(), repo, message, tag)
+    return show_json({"hub_id": repo, "commit": commit}) if json else say(f"{repo} is at {commit[:10]}.")
 
 
 @app.command

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..recipes.figures import percent
 from ..recipes.report.table import Table
-from ..recipes.report.words import percent
 from .options import FreeText, Json, Model
 from .terminal import bar, say, show_json, show_table
 

@@ -48,5 +48,5 @@ def score(
     show_table(score_table([(found["model"], found) for found in scores]))
     for found in scores:
         if found.get("overlap", True) is None:
-            say(f"The pairs were not checked against the training text of {found['model']}: it has moved or changed.")
+            say(f"The text was not checked against the training text of {found['model']}: it has moved or changed.")
     return show_overlap({found["model"]: found["overlap"] for found in scores if found.get("overlap")})

@@ -16,9 +16,9 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from ..recipes.figures import duration
 from ..recipes.progress import Advance, Listener
 from ..recipes.report.table import Table, harmless
-from ..recipes.report.words import duration
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 stdout, stderr = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
@@ -91,9 +91,10 @@ class TerminalListener(Listener):
         def advance(amount: float, status: str) -> None:
             nonlocal since_start, told
             since_start += amount
-            if total and since_start:
-                left = max(total - done - since_start, 0) * (time.monotonic() - started) / since_start
-                status = " · ".join(filter(None, [status, f"{duration(left)} left"]))
+            if total and since_start and not status:
+                status = (
+                    f"{duration(max(total - done - since_start, 0) * (time.monotonic() - started) / since_start)} left"
+                )
             self._bars.update(task, completed=done + since_start, status=status)
             if not stderr.is_terminal and time.monotonic() - told > _SECONDS_BETWEEN_LINES:
                 told = time.monotonic()

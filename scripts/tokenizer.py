@@ -37,8 +37,8 @@ def show(
 ) -> None:
     """Show one text as each tokenizer cuts it, with ids."""
     from ..recipes.corpus.text import canonical
+    from ..recipes.figures import counted
     from ..recipes.intake import read_tokenizers
-    from ..recipes.report.words import counted
     from ..tokenizer.view import cut
 
     found = read_tokenizers(listed(tokenizers), reading.corpus, **reading.options())

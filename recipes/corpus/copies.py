@@ -17,6 +17,9 @@ SIMILARITY = 0.42
 _SHINGLE_WIDTH = 12
 _PERMUTATIONS = 126
 _BAND = 3  # a pair at 0.6 shares none of the 42 bands once in 27,000 times; one at 0.75, never in practice
+_OVERLAP = 0.1
+_PASSAGE_WIDTH = 32
+_MOST_PASSAGES = 8_000_000  # of more text than this, the same share of passages is looked at in each text
 
 
 def label_copies(texts: Iterable[str], content: Hashes, scratch: Path) -> Labels:
@@ -51,6 +54,25 @@ def _candidates(band: NDArray[np.uint32], by_content: Labels) -> tuple[Labels, L
     pairs = [order[np.flatnonzero(keys[:-gap] == keys[gap:])[:, None] + np.array([0, gap])] for gap in (1, 2, 3)]
     left, right = np.concatenate(pairs).T
     return left, right
+
+
+def join_overlapping(labels: Labels, texts: Iterable[str], size: int) -> Labels:
+    """Also join texts of which one holds a good part of the other. `size` is that of all the texts together.
+
+    Where two editions of a book are cut in different places, their sections overlap without being near copies.
+    """
+    step, parts = np.uint64(size // _MOST_PASSAGES + 1), []
+    for numbers, sizes, hashes in shingles(texts, _PASSAGE_WIDTH):
+        chosen = hashes % step == 0
+        parts.append((np.repeat(numbers, sizes)[chosen], hashes[chosen]))
+    owners, hashes = (np.concatenate(column) for column in zip(*parts, strict=True))
+    order, passages = np.argsort(hashes, kind="stable"), np.bincount(owners)
+    owners, hashes = owners[order], hashes[order]
+    shared = (hashes[1:] == hashes[:-1]) & (owners[1:] != owners[:-1])
+    pairs, counts = np.unique(owners[:-1][shared] * len(labels) + owners[1:][shared], return_counts=True)
+    left, right = np.divmod(pairs, len(labels))
+    enough = counts > _OVERLAP * np.minimum(passages[left], passages[right])
+    return joined(labels, left[enough], right[enough])
 
 
 def joined(labels: Labels, left: Labels, right: Labels) -> Labels:

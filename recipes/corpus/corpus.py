@@ -14,7 +14,7 @@ import numpy as np
 from ...configs.errors import UserError
 from ...configs.schema import CorpusSettings
 from ...tokenizer.spans import spans
-from ..storage import atomic, cached, read_json
+from ..storage import atomic, cache_folder, cached, read_json
 from .arrow import documents_in
 from .documents import Document
 from .prepare import prepare
@@ -42,6 +42,10 @@ class Corpus:
     @property
     def fingerprint(self) -> str:
         return str(self.summary["fingerprint"])
+
+    @property
+    def cache_name(self) -> str:
+        return self.folder.parent.name
 
     def has(self, split: str) -> bool:
         return split in self.summary["splits"]
@@ -90,6 +94,14 @@ def load_corpus(settings: CorpusSettings, texts: Texts | None = None) -> Corpus:
     key = [source.content, settings.model_dump(exclude={"source"})]
     folder = cached("corpus", key, lambda draft: prepare(source, settings, draft))
     return Corpus(short_name(settings.source), folder, read_json(folder / "summary.json"))
+
+
+def cached_corpus(name: str, cache_name: str) -> Corpus | None:
+    """A corpus that was loaded before, whatever has become of its files."""
+    folder = cache_folder("corpus", cache_name)
+    return (
+        Corpus(name, folder, read_json(folder / "summary.json")) if cache_name.isalnum() and folder.is_dir() else None
+    )
 
 
 def short_name(source: str) -> str:

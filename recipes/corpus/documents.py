@@ -1,15 +1,19 @@
 """Where one document ends and the next begins."""
 
 import itertools
+import math
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 LONGEST_PASSAGE = 16_000_000  # characters of plain text held at once; a longer passage is cut as it streams by
 SECTIONS_PER_DOCUMENT = 200  # 5% of them is enough for an interval
+STREAMED_SECTIONS = "sections cut from very long text"
 
 _SEPARATOR = re.compile(r"^[ \t]*<\|endoftext\|>[ \t]*\n", re.MULTILINE)
+_ENDS = [re.compile(end) for end in ("\n\n", "\n", r"\.(?= )|。", " ")]
 _BLANK_LINES = re.compile(r"\n\s*\n")
 
 Counts = Counter[str]  # what was skipped or cut on the way in, by description
@@ -33,7 +37,7 @@ def passages(chunks: Iterable[str], counts: Counts) -> Iterator[str]:
         held = held[start:]
         if len(held) > LONGEST_PASSAGE or (streaming and len(held) > LONGEST_PASSAGE // 4):
             *whole, held = sections(held, LONGEST_PASSAGE // SECTIONS_PER_DOCUMENT)
-            counts["sections cut from very long text"] += len(whole)
+            counts[STREAMED_SECTIONS] += len(whole)
             streaming = True
             yield from whole
         searched = max(len(held) - 200, 0)  # a separator may straddle two chunks
@@ -42,14 +46,17 @@ def passages(chunks: Iterable[str], counts: Counts) -> Iterator[str]:
 
 
 def sections(text: str, length: int) -> Iterator[str]:
-    """Cut `text` into contiguous sections of about `length`: at a paragraph end, else a line end, else a space."""
+    """Cut `text` into contiguous sections of about `length`: at a paragraph end, else a line end, else a space.
+
+    The text after a place decides whether it is cut there, so an edit elsewhere, or another edition, moves few cuts.
+    """
     start = 0
     while len(text) - start > 2 * length:
-        ends = (
-            text.find(mark, start + length * 3 // 4, start + 2 * length) for mark in ("\n\n", "\n", ". ", "。", " ")
+        near = (
+            [end.end() for end in ends.finditer(text, start + length // 2, start + length * 3 // 2)] for ends in _ENDS
         )
-        found = next((end for end in ends if end >= 0), None)
-        stop = start + length if found is None else found + 1 + text.startswith("\n\n", found)
+        places = next(filter(None, near), [start + length])
+        stop = min(places, key=lambda place: zlib.crc32(text[place : place + 12].encode()))
         yield text[start:stop]
         start = stop
     yield text[start:]
@@ -60,8 +67,9 @@ def in_sections(document: Document, shortest: int) -> list[Document]:
     size = len(document.text)
     if size < shortest:
         return [document]
-    length = max(size // SECTIONS_PER_DOCUMENT, min(1000, size // 20), 40)
-    return list(numbered(document, sections(document.text, length), "§"))
+    length = max(size / SECTIONS_PER_DOCUMENT, min(1000, size / 20), 64)
+    # A power of two, so that it stays the same as the text grows a little.
+    return list(numbered(document, sections(document.text, 2 ** round(math.log2(length))), "§"))
 
 
 def in_units(document: Document, unit: str) -> Iterator[Document]:

@@ -30,7 +30,7 @@ def check_leaks(corpus: Corpus) -> dict[str, Any]:
 
     if not splits:
         return {}
-    folder = cached("leaks", corpus.folder.parent.name, lambda draft: write_json(draft / "leaks.json", check()))
+    folder = cached("leaks", corpus.cache_name, lambda draft: write_json(draft / "leaks.json", check()))
     return dict(read_json(folder / "leaks.json"))
 
 

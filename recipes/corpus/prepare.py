@@ -16,8 +16,8 @@ from ...configs.schema import CorpusSettings
 from ..progress import listener
 from ..storage import digest, write_json
 from .arrow import SCHEMA, documents_in, read_batches, write_documents
-from .copies import joined, label_copies
-from .documents import Document, in_sections
+from .copies import join_overlapping, joined, label_copies
+from .documents import STREAMED_SECTIONS, Document, in_sections
 from .shingles import Hashes
 from .sources import Source
 from .split import SPLITS, assign
@@ -36,7 +36,7 @@ def prepare(source: Source, settings: CorpusSettings, folder: Path) -> None:
     wanted = ["validation"] * settings.validation + ["test"] * (not given)
     held_out = [name for name in wanted if settings.split and name not in source.parts]
     notes: list[str] = []
-    copies = _hold_out(folder, held_out, settings, notes) if held_out else None
+    copies = _hold_out(folder, held_out, settings, notes, bool(source.counts[STREAMED_SECTIONS])) if held_out else None
     notes += [f"{what.capitalize()}: {count:,}." for what, count in source.counts.items() if count]
     splits = {name: folder / f"{name}.arrow" for name in SPLITS if (folder / f"{name}.arrow").exists()}
     summary = {
@@ -67,11 +67,13 @@ def _read(source: Source, parts: Sequence[str], settings: CorpusSettings) -> Ite
                 yield document
 
 
-def _hold_out(folder: Path, held_out: Sequence[str], settings: CorpusSettings, notes: list[str]) -> dict[str, int]:
+def _hold_out(
+    folder: Path, held_out: Sequence[str], settings: CorpusSettings, notes: list[str], has_sections: bool
+) -> dict[str, int]:
     """Move documents from train.arrow to the `held_out` splits. Returns the number of copies found."""
     pool = folder / "train.arrow"
     if not settings.group_by:
-        _cut_if_too_few(pool, len(held_out) + 1, notes)
+        has_sections |= _cut_if_too_few(pool, len(held_out) + 1, notes)
     content = keys = _hashes(pool, "text")
     sizes = _sizes(pool)
     with listener().task("Finding copies", int(sizes.sum())) as advance:
@@ -82,6 +84,8 @@ def _hold_out(folder: Path, held_out: Sequence[str], settings: CorpusSettings, n
                 advance(batch["text"].nbytes, "")
 
         units = label_copies(texts(), content, folder)
+    if has_sections:
+        units = join_overlapping(units, (d.text for d in documents_in(read_batches(pool))), int(sizes.sum()))
     distinct, families = len(np.unique(content)), len(np.unique(units))
     if settings.group_by:
         keys = _hashes(pool, "group")
@@ -101,10 +105,10 @@ def _hold_out(folder: Path, held_out: Sequence[str], settings: CorpusSettings, n
     return {"exact": len(content) - distinct, "near": distinct - families}
 
 
-def _cut_if_too_few(pool: Path, splits: int, notes: list[str]) -> None:
+def _cut_if_too_few(pool: Path, splits: int, notes: list[str]) -> bool:
     sizes = _sizes(pool)
     if len(sizes) >= FEWEST_DOCUMENTS and sizes.max() <= sizes.sum() / 2:
-        return
+        return False
     shortest = 0 if len(sizes) < splits else _LONG_DOCUMENT
     whole = pool.rename(pool.with_name("whole.arrow"))
     cut = (section for document in documents_in(read_batches(whole)) for section in in_sections(document, shortest))
@@ -115,6 +119,7 @@ def _cut_if_too_few(pool: Path, splits: int, notes: list[str]) -> None:
             f"Too few documents to split ({len(sizes):,}), so long text was cut into contiguous sections "
             f"({count:,} in all). Held-out scores are for unseen sections of the same text."
         )
+    return count > len(sizes)
 
 
 def _deal(pool: Path, sides: NDArray[np.int8]) -> None:

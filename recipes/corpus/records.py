@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from .text import LONGEST_DOCUMENT, canonical, form, read_chunks, read_lines
 RECORD_FORMS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 LARGEST_JSON = 250_000_000  # characters: unlike the other forms, one JSON value is parsed whole
 
+_NAMES_OF_ROWS = {"data", "documents", "items", "records", "rows", "texts"}  # a list called tags is not the rows
+_IDENTIFIER = re.compile(r"(?i)(.*[_ ])?(id|uuid|url)")
 _JSON = json.JSONDecoder(parse_int=Number, parse_float=Number, strict=False)
 
 
@@ -67,7 +70,7 @@ def _json_rows(path: Path, encoding: str, field: str) -> Iterator[Row]:
         if named in lists:  # columns
             columns = {key: items for key, items in lists.items() if len(items) == len(value[named])}
             value = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-        elif named is None and len(lists) == 1:  # rows under one key, such as "data"
+        elif named is None and len(lists) == 1 and (len(value) == 1 or lists.keys() <= _NAMES_OF_ROWS):
             [value] = lists.values()
     return (
         as_row("item", number, item) for number, item in enumerate(value if isinstance(value, list) else [value], 1)
@@ -97,7 +100,7 @@ def text_field(opening: Sequence[Row], origin: str, wanted: str | None) -> str:
     if found := find_field(fields, wanted or "text"):
         return found
     strings = [field for field in fields if any(type(row.values.get(field)) is str for row in opening)]
-    if wanted is None and len(strings) == 1:
+    if wanted is None and len(strings) == 1 and not _IDENTIFIER.fullmatch(strings[0]):
         return strings[0]
     raise UserError(
         f"{origin} has no field called {wanted or 'text'}. Its fields are {', '.join(fields) or 'none'}: "
@@ -112,9 +115,9 @@ def cell(row: Row, field: str, origin: str) -> str:
         if key is None:
             raise UserError(f"It has no field called {field}, only {', '.join(row.values) or 'none'}.")
         value = row.values[key]
-        if isinstance(value, bool | list | dict | bytes):
+        if isinstance(value, bool) or not isinstance(value, str | int | float | None):
             raise UserError(f"Its field {field} holds a {type(value).__name__}, not text.")
-        text = "" if value is None else str(value)
+        text = "" if value is None or value != value else str(value)  # pandas has NaN for a null
         if len(text) > LONGEST_DOCUMENT:
             raise UserError(f"It has over {LONGEST_DOCUMENT:,} characters. Cut it into several documents.")
         return canonical(text)

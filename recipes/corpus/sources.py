@@ -4,6 +4,7 @@ import csv
 import importlib.util
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -22,7 +23,9 @@ from .text import canonical, form, is_binary, read_chunks
 Texts = Iterable[Any]  # from Python: strings, dicts, a `Dataset`, or a mapping from split names to those
 
 _SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
-_DATA_FORMS = (*RECORD_FORMS, "", ".txt", ".md", ".text", ".tokens", ".raw")  # train.py beside test.py is no split
+_SHARD = re.compile(r"-\d+-of-\d+\.")  # as in train-00000-of-00002.parquet
+# train.py beside test.py is no split, and a table among source code is seldom the corpus.
+_CODE_FORM = re.compile(r"\.(c|cc|cpp|go|h|ipynb|java|jsx?|kt|lua|m|php|py|r|rb|rs|sh|swift|tsx?|ya?ml)")
 
 
 @dataclass
@@ -86,7 +89,7 @@ def _from_rows(texts: Texts, settings: CorpusSettings) -> Source:
             raise UserError(f"The dataset has no train split, only {', '.join(texts)}.")
         else:
             counts["splits with other names left out"] = len(texts) - len(parts)
-    parts = {name: list(rows) if isinstance(rows, Iterator) else rows for name, rows in parts.items()}  # read twice
+    parts = {name: _rereadable(rows) for name, rows in parts.items()}
 
     def documents(name: str) -> Iterator[Document]:
         rows = (as_row("row", number, value) for number, value in enumerate(parts[name], 1))
@@ -97,6 +100,13 @@ def _from_rows(texts: Texts, settings: CorpusSettings) -> Source:
         for document in documents(name):
             content.update("\0".join((name, *document, "")).encode())
     return Source({name: partial(documents, name) for name in parts}, content.hexdigest(), counts)
+
+
+def _rereadable(rows: Any) -> Any:
+    if isinstance(rows, str):
+        raise UserError("Give each split as a list of texts. For one column of texts, pass the list alone.")
+    # Iterating a pandas DataFrame gives its column names.
+    return rows.to_dict("records") if hasattr(rows, "iterrows") else list(rows) if isinstance(rows, Iterator) else rows
 
 
 def _from_records(rows: Iterator[Row], origin: str, name: str, settings: CorpusSettings) -> Iterator[Document]:
@@ -133,24 +143,30 @@ def _from_files(root: Path, settings: CorpusSettings) -> Source:
                 content.update(chunk)
 
     def documents(files: Sequence[Path]) -> Iterator[Document]:
-        among_text = sum(form(path) in RECORD_FORMS for path in files) <= len(files) / 2
+        among_code = sum(_is_code(path) for path in files) >= sum(form(path) in RECORD_FORMS for path in files)
         for path in files:
             name = _printable(path.relative_to(base).as_posix())
-            if form(path) in RECORD_FORMS and not (among_text and _is_config(path, settings)):
+            if form(path) in RECORD_FORMS and (not among_code or _has_text_field(path, settings)):
                 rows = read_rows(path, settings.encoding, settings.text_field or "text")
                 yield from _from_records(rows, str(path), name, settings)
             else:
+                counts["files of data with no text field, read as source code"] += form(path) in RECORD_FORMS
                 yield from _from_plain_text(path, name, settings, counts)
 
     return Source({name: partial(documents, files) for name, files in parts.items()}, content.hexdigest(), counts)
 
 
-def _is_config(path: Path, settings: CorpusSettings) -> bool:
-    """Among source code, a JSON file with no text field is more source code."""
-    if form(path) != ".json":
+def _is_code(path: Path) -> bool:
+    return bool(_CODE_FORM.fullmatch(form(path)))
+
+
+def _has_text_field(path: Path, settings: CorpusSettings) -> bool:
+    field = settings.text_field or "text"
+    try:
+        first = next(read_rows(path, settings.encoding, field), None)
+    except UserError:  # JSON with comments, say
         return False
-    wanted = settings.text_field or "text"
-    return not any(f'"{wanted}"'.lower() in chunk.lower() for chunk in read_chunks(path, settings.encoding))
+    return form(path) == ".parquet" or bool(first and find_field(first.values, field))
 
 
 def _from_plain_text(path: Path, name: str, settings: CorpusSettings, counts: Counts) -> Iterator[Document]:
@@ -187,8 +203,9 @@ def _walk(root: Path, encoding: str, counts: Counts) -> list[Path]:
 def _given_splits(root: Path, files: Sequence[Path], counts: Counts) -> dict[str, list[Path]] | None:
     parts: dict[str, list[Path]] = {}
     for path in files:
-        split = _SPLIT_NAMES.get(path.relative_to(root).parts[0].partition(".")[0].lower())
-        if split and form(path) in _DATA_FORMS:
+        name = _SHARD.split(path.name)[0] if _SHARD.search(path.name) else path.relative_to(root).parts[0]
+        split = _SPLIT_NAMES.get(name.partition(".")[0].lower())
+        if split and not _is_code(path):
             parts.setdefault(split, []).append(path)
     if "train" not in parts or len(parts) < 2:
         return None

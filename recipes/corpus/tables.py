@@ -45,11 +45,18 @@ def read_table(path: Path, encoding: str, field: str) -> Iterator[Row]:
     quoting: Any = csv.QUOTE_MINIMAL
     if layout.delimiter == "\t":
         # Spreadsheets quote their tab-separated cells and programs mostly don't: only the whole file tells which.
-        try:
-            sum(1 for _ in _rows(path, encoding, layout, quoting))
-        except UserError:
+        quoted, plain = (_count_rows(path, encoding, layout, way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
+        if quoted < 0 or (plain > quoted and len(layout.header) > 1):
             quoting = csv.QUOTE_NONE
     return _rows(path, encoding, layout, quoting)
+
+
+def _count_rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> int:
+    """-1 where the file cannot be read that way."""
+    try:
+        return sum(1 for _ in _rows(path, encoding, layout, quoting))
+    except UserError:
+        return -1
 
 
 def _filled(cells: list[str]) -> int:
@@ -64,18 +71,33 @@ def _find_layout(path: Path, lines: list[str], field: str) -> _Layout:
         for number, line in enumerate(lines[:20])
         for delimiter in delimiters
     ]
-    named = [layout for layout in each_line if plain_name(field) in map(plain_name, layout.header)]
-    if named:
-        first = named[0]
-        wider = (layout for layout in named if layout.delimiter == first.delimiter and _filled(layout.header) > 1)
+    widths = {(layout.delimiter, layout.header_line): _filled(layout.header) for layout in each_line}
+
+    def continues_a_table(layout: _Layout) -> bool:
+        """Whether the line above is just as wide, and no title: a title's commas have spaces after them."""
+        delimiter, number, cells = layout
+        if _filled(cells) < 2 or widths.get((delimiter, number - 1), 0) < _filled(cells):
+            return False
+        return (
+            f"{delimiter} " in lines[number]
+            or f"{delimiter} " not in lines[number - 1]
+            or any(map(_looks_like_data, cells))
+        )
+
+    def starts_a_table(layout: _Layout) -> bool:
+        return _filled(layout.header) == widths.get((layout.delimiter, layout.header_line + 1), 0) > 1
+
+    named = [each for each in each_line if plain_name(field) in map(plain_name, each.header)]
+    if named := [each for each in named if not continues_a_table(each)]:
         # A title that reads just "Text" may stand above a header of several columns.
-        return next((layout for layout in wider if layout.header_line <= first.header_line + 3), first)
+        near = (each for each in named if each.header_line <= named[0].header_line + 3)
+        return named[0] if _filled(named[0].header) > 1 else next(filter(starts_a_table, near), named[0])
 
     # With no known name to look for, the header is the first line as wide as most rows are.
     def shape(delimiter: str) -> tuple[bool, int]:
-        widths = Counter(filter(None, map(_filled, csv.reader(lines, delimiter=delimiter))))
-        width, rows = widths.most_common(1)[0] if widths else (0, 0)
-        return width > 1 and rows > widths.total() / 2, width
+        counts = Counter(filter(None, map(_filled, csv.reader(lines, delimiter=delimiter))))
+        width, rows = counts.most_common(1)[0] if counts else (0, 0)
+        return width > 1 and rows > counts.total() / 2, width
 
     delimiter = max(delimiters, key=lambda delimiter: shape(delimiter)[0])
     candidates = [layout for layout in each_line if layout.delimiter == delimiter and _filled(layout.header)]

@@ -119,6 +119,13 @@ def is_plain_gpt2(network: Any) -> bool:
     )
 
 
+@torch.inference_mode()
+def _sees_ahead(network: Any) -> bool:
+    """BERT and its kin load as causal models too, and would be shown each token that they are to predict."""
+    first, second = network(input_ids=torch.tensor([[5, 6], [5, 7]])).logits[:, 0]
+    return not torch.allclose(first, second, atol=1e-3)
+
+
 def load_causal(name: str | Path, device: torch.device | None = None) -> CausalModel:
     """In float32. No code that comes with the model is run, and no pickle beyond plain tensors is read."""
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or loading may report the name to a web service
@@ -136,7 +143,7 @@ def load_causal(name: str | Path, device: torch.device | None = None) -> CausalM
     except Exception as error:  # transformers, safetensors and pickle each raise their own
         raise UserError(f"{name} does not load as a causal language model: {str(error).splitlines()[0]}") from error
     network, report = loaded
-    if report["missing_keys"] or getattr(network.config, "is_decoder", True) is False:
+    if report["missing_keys"] or _sees_ahead(network.eval()):
         raise UserError(f"{name} was not trained as a causal language model, so its scores would mean nothing.")
     tokenizer = load_tokenizer(name)
     if tokenizer.size > len(network.get_output_embeddings().weight):

@@ -11,6 +11,7 @@ from typing import Any
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
 from ...configs.errors import UserError
+from ..figures import duration
 from ..progress import Advance
 from .checkpoints import Checkpoints
 from .checks import Checker, check_steps, kept_step, snapshot_steps
@@ -72,10 +73,14 @@ class Monitor(TrainerCallback):
         if step in self._check_steps:
             self._check(loss)
         bits = progress["checks"][-1]["validation_bits_per_byte"] if progress["checks"] else None
-        speed = step * self._plan.tokens_per_step / progress["seconds"]
-        self._advance(
-            steps, f"loss {loss:.2f} · " + (f"{bits:.3f} bits/byte · " if bits else "") + f"{speed:,.0f} tokens/s"
-        )
+        per_step = progress["seconds"] / step
+        status = [
+            f"loss {loss:.2f}",
+            *([f"{bits:.3f} bits/byte"] if bits else []),
+            f"{self._plan.tokens_per_step / per_step:,.0f} tokens/s",
+            f"{duration((self._plan.steps - step) * per_step)} left",
+        ]
+        self._advance(steps, " · ".join(status))
         self._clock = time.perf_counter()
 
     def on_save(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:

@@ -40,21 +40,19 @@ def publish(hub: Hub, name: str, model: Path, snapshots: Mapping[str, Path]) -> 
 
     A repo holds one experiment. Where `name` holds another, a hash of this one's weights and settings is added.
     """
-    experiment = digest([identify(path) for path in sorted([*model.glob("*.safetensors"), model / "config.yaml"])])
-    mark = f"Experiment {experiment}"
-    for repo_id in (f"{NAMESPACE}/{name[:80].rstrip('-')}{suffix}" for suffix in ("", f"-{experiment[:8]}")):
-        repo = hub.repo(repo_id)
+    experiment = {path.name: identify(path) for path in [*model.glob("*.safetensors"), model / "config.yaml"]}
+    for suffix in ("", f"-{digest(experiment)[:8]}"):
+        repo = hub.repo(f"{NAMESPACE}/{name[:80].rstrip('-')}{suffix}")
         with repo.changing(create=True) as change:
-            if change.head("main")["parent"] and not any(commit["message"] == mark for commit in repo.log()):
-                continue
-            if not change.head("main")["parent"]:
+            head = change.head("main")
+            if not head["parent"]:
                 for tag, folder in snapshots.items():
-                    change.add_ref(
-                        "tags", tag, change.commit(_store_folder(change, folder), f"Snapshot {tag}", mark)["id"]
-                    )
-                change.commit(_store_folder(change, model), "The kept model", mark)
-        return repo_id
-    raise HubError(f"{repo_id} holds another experiment. Remove it with `lmlab hub rm`.")
+                    change.add_ref("tags", tag, change.commit(_store_folder(change, folder), f"Snapshot {tag}")["id"])
+                change.commit(_store_folder(change, model), "The kept model")
+            elif any(head["files"].get(path) != file for path, file in experiment.items()):
+                continue
+        return repo.id
+    raise HubError(f"{repo.id} holds another experiment. Remove it with `lmlab hub rm`.")
 
 
 def summarize(repo: Repo) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from typing import Any
 import jinja2
 import yaml
 
+from .. import figures
 from ..runs import Result, read_result
 from ..scoring.surprise import KINDS
 from ..storage import write_text
-from . import tables, words
+from . import tables
 from .table import Table, csv_text, harmless, markdown_text
 from .verdict import run_verdict
 from .votes import standings
@@ -33,7 +34,7 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(harmless=harmless, markdown=markdown_text)
-    environment.globals.update(tables=tables, words=words, darkest_bits=DARKEST_BITS)
+    environment.globals.update(tables=tables, figures=figures, darkest_bits=DARKEST_BITS)
     return environment
 
 
@@ -93,7 +94,7 @@ def _kinds_table(runs: Mapping[str, Sequence[Result]]) -> Table:
         for name, seeds in runs.items()
         if seeds[0]["surprise"]
     }
-    rows = [[name, *map(words.number, [*some, sum(some)])] for name, some in parts.items()]
+    rows = [[name, *map(figures.number, [*some, sum(some)])] for name, some in parts.items()]
     caption = "A frequent word stands 20 times or more in the training text. The space before a word counts with it."
     return Table(["Bits per byte spent on", *map(str.capitalize, KINDS), "All"], rows, caption=caption).transposed()
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ...tokenizer.view import visible
+from ..figures import MISSING, counted, duration, interval, number, percent, perplexity, scaled
 from ..runs import Result
 from .table import Table
-from .words import MISSING, counted, duration, interval, number, percent, perplexity, scaled
 
 OWN_PERPLEXITY = "Own perplexity*"
 NOT_COMPARABLE = "* Per token of the model's own tokenizer, so not comparable between tokenizers."

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from ..figures import counted, duration, perplexity, scaled
 from ..runs import Result
 from ..scoring.intervals import FEWEST_UNITS
 from .tables import model_name, row_name
-from .words import counted, duration, perplexity, scaled
 
 
 def run_verdict(result: Result) -> str:

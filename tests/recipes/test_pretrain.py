@@ -1,5 +1,6 @@
 import json
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -153,10 +154,16 @@ def test_pairs_turn_a_base_model_into_one_that_answers(trained, lmlab):
     assert result["checks"][-1]["loss"] < 0.5  # far below the cost of the prompts, which are not trained on
     [answer] = lmlab.json("generate", "qa", f"{VOCABULARY[200]}?", "--greedy")
     assert (answer["text"], answer["stop"]) == (" yes", "end marker")
+    assert lmlab.json("score", "qa", "--pairs", "qa.jsonl")[0]["overlap"]["mostly_copied"] > 70
+    assert lmlab.json(*shlex.split(result["command"])[1:], "--out", "qa")["test"] == result["test"]
 
 
 def test_a_continued_model_starts_where_its_base_ended(trained, corpus_file):
-    result = small_run(corpus_file, init_from=trained, push=False)
+    shutil.copytree(trained / "model", "base")
+    result = small_run(corpus_file, init_from="base", push=False)
+    shutil.copy(trained / "checkpoints/step-10/model.safetensors", "base")
+    with pytest.raises(UserError, match="the base model's fingerprint was"):
+        small_run(corpus_file, init_from="base")
     assert result["checks"][0]["validation_nll"] == read_result(trained)["validation_nll"]
 
 

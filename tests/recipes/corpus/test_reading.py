@@ -77,8 +77,10 @@ def test_parquet_datasets_and_python_values():
     pyarrow.parquet.write_table(pyarrow.table({"text": TEXTS}), "a.parquet")
     dataset = datasets.Dataset.from_dict({"text": TEXTS})
     dataset.save_to_disk("saved")
-    for source in ("a.parquet", "saved", dataset, TEXTS, iter(TEXTS)):
+    for source in ("a.parquet", "saved", dataset, dataset.to_pandas(), TEXTS, iter(TEXTS)):
         assert read(source) == TEXTS
+    with pytest.raises(UserError, match="Path, not text"):
+        read([Path("a.txt")])
 
 
 def test_a_hub_dataset_with_a_config_and_a_limit(monkeypatch):
@@ -94,6 +96,10 @@ def test_a_hub_dataset_with_a_config_and_a_limit(monkeypatch):
     ("name", "content", "expected"),
     [
         ("a.csv", "text\nnull\nNA\n007\n1.50\n", ["null", "NA", "007", "1.50"]),
+        ("a.csv", "text\ntext, as they say, is king\nb\n", ["text, as they say, is king", "b"]),
+        ("a.csv", "Text\nid,text\n1,a\n", ["a"]),
+        ("a.tsv", 'id\ttext\n1\t"I go\n2\tand stop"\n', ['"I go', 'and stop"']),
+        ("a.json", '{"content": "body", "tags": ["news", "uk"]}', ["body"]),
         ("a.txt", "stray\0", ["stray\0"]),
         ("a.csv", "text\nhello, world\n", ["hello, world"]),
         ("a.tsv", 'text\tid\n"Hi" she said\t1\n"open\t2\n', ['"Hi" she said', '"open']),
@@ -131,6 +137,9 @@ def test_the_named_file_is_read_as_it_is_now():
         ("a.csv", "id,text\n1,a\n2,b, c\n", r"a\.csv, line 3 has 3 cells"),
         ("a.csv", 'id,text\n1,a\n2,"open\n3,c\n', "line 3 is a broken row"),
         ("a.csv", "Where is my card?,1\nIt is lost.,2\n", "no header"),
+        ("a.csv", "id,type,message\n1,text,Hello there\n2,text,Fine\n", "id, type, message: .*--text-field"),
+        ("a.csv", "from,type,message\nAn,text,Hi\n", "from, type, message: .*--text-field"),
+        ("a.jsonl", '{"id": "c0", "messages": ["a"]}', "id, messages: .*--text-field"),
         ("a.csv", "text,Text\na,b\n", "two columns"),
     ],
 )
@@ -150,7 +159,14 @@ def test_a_row_past_the_limit_is_refused(monkeypatch):
 
 
 def test_a_folder_of_source_code():
-    files = {"train.py": "a", "test.py": "b", "sub/n.md": "c", "package.json": '{"name": "d"}', "blank.txt": " "}
+    files = {
+        "train.py": "a",
+        "test.py": "b",
+        "sub/n.md": "c",
+        "package.json": '{"keywords": ["text"], "type": "text"}',
+        "blank.txt": " ",
+        "t.csv": "x,y\n1,2",
+    }
     for name, content in (files | {".git/HEAD": "x", ".env": "x", "logo.png": b"\x89PNG\0"}).items():
         saved(f"code/{name}", content)
     corpus = read_corpus("code", split=False)
@@ -158,6 +174,7 @@ def test_a_folder_of_source_code():
     assert corpus.summary["notes"] == [
         "Hidden files and folders skipped: 2.",
         "Binary files skipped: 1.",
+        "Files of data with no text field, read as source code: 2.",
         "Blank documents skipped: 1.",
     ]
 

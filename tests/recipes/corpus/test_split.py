@@ -116,6 +116,29 @@ def test_an_already_split_folder_keeps_its_held_out_files_whole_and_is_checked()
     assert rows["validation"] > 0
 
 
+@pytest.mark.parametrize("pattern", ["{}.en", "{}/part.txt", "data/{}-00000-of-00001.txt"])
+def test_other_usual_names_of_splits(pattern):
+    for seed, name in enumerate(("train", "test", "valid")):
+        Path("given", pattern.format(name)).parent.mkdir(parents=True, exist_ok=True)
+        Path("given", pattern.format(name)).write_text(prose(seed))
+    assert sides("given") == {prose(0): "train", prose(1): "test", prose(2): "validation"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_editions_of_a_book_do_not_leak_into_each_other(seed):
+    rng, book = random.Random(seed), prose(seed, 30_000)
+    edited = " ".join(rng.choice(VOCABULARY) if rng.random() < 0.05 else word for word in book.split(" "))
+    corpus = read_corpus([book, prose(99, 37) + edited + prose(98, 3000 * seed**2)])
+    assert len(corpus.splits) == 3
+    assert all(case["share"] < 0.1 for found in check_leaks(corpus).values() for case in found["worst"])
+
+
+def test_adding_to_a_book_leaves_its_sections_where_they_were():
+    book = prose(0, 40_000)
+    before, after = sides([book]), sides([prose(1, 500) + book + prose(2, 1500)])
+    assert len(before.items() & after.items()) > 0.95 * len(before)
+
+
 def test_half_a_document_copied_shows_as_about_half():
     corpus = read_corpus({"train": documents(20, 200), "test": [prose(3, 200) + prose(99, 200)], "validation": ["x"]})
     assert check_leaks(corpus)["test"]["share"] == pytest.approx(0.48, abs=0.04)

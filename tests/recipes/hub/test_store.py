@@ -132,6 +132,13 @@ def test_the_commands(lmlab, trained, corpus_file, monkeypatch):
         assert Hub().has("lab/gpt") == remains
 
 
+def test_runs_pushed_by_hand_never_share_a_repo(lmlab, trained):
+    first = lmlab.json("hub", "push", trained)["hub_id"]
+    assert "step-10" in Hub().repo(first).refs()["tags"]
+    assert lmlab.json("hub", "push", trained / "model")["hub_id"] == first
+    assert lmlab.json("hub", "push", trained / "checkpoints/step-10")["hub_id"] != first
+
+
 class Trap:
     def __reduce__(self):
         return Path.touch, (Path("sprung").absolute(),)

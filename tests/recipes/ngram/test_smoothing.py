@@ -110,6 +110,7 @@ def test_a_saved_model_scores_as_it_did_and_unk_is_an_outcome(corpus_file, lmlab
 
 def test_the_order_is_chosen_on_validation(corpus_file):
     chosen = count(corpus_file, tokenizer="char")
+    assert count(corpus_file, tokenizer="char", config="tiny")["folder"] != chosen["folder"]
     losses = {n: count(corpus_file, tokenizer="char", order=n)["validation_nll"] for n in (2, chosen["order"] - 1)}
     assert chosen["validation_nll"] < min(losses.values())
     assert any("0.5, 1, 1.5 stand in" in note for note in chosen["notes"])

@@ -48,7 +48,7 @@ def test_bias_stands_beside_the_training_counts(lmlab):
 
 
 def test_shipped_and_own_probes_run_on_gpt2(trained, lmlab):
-    assert "Log-odds in train" in lmlab("probe", trained)
+    assert "Counts are of each" in lmlab("probe", trained)
     Path("p.yaml").write_text("probes:\n  - {name: 1, contexts: [Say], continuations: [yes, no, 007]}")
     assert lmlab.json("probe", trained, "--probes", "p.yaml")[0]["continuations"] == ["yes", "no", "007"]
     Path("p.yaml").write_text("probes:\n  - {name: a, continuations: [b]}")

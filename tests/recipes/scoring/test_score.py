@@ -4,10 +4,20 @@ from pathlib import Path
 import evaluate
 import pytest
 import torch
-from support import prose, write_jsonl
+from support import documents, prose, write_jsonl
 from tokenizers import normalizers
-from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig, LlamaForCausalLM
+from transformers import (
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    BertConfig,
+    BertForMaskedLM,
+    GPTNeoXConfig,
+    GPTNeoXForCausalLM,
+    LlamaConfig,
+    LlamaForCausalLM,
+)
 
+from lmlab.configs.errors import UserError
 from lmlab.recipes.corpus.documents import Document
 from lmlab.recipes.corpus.examples import pair, whole
 from lmlab.recipes.corpus.words import WordIndex
@@ -140,6 +150,30 @@ def test_pairs_are_checked_against_the_training_text(trained):
     rows = [{"prompt": text[:50], "continuation": text[50:]} for text in (prose(900), seen)]
     [found] = score(trained, pairs=write_jsonl(Path("p.jsonl"), rows))
     assert found["overlap"]["worst"] == [{"id": "p.jsonl:2", "share": 1.0}]
+
+
+def test_another_corpus_is_checked_too_even_when_the_training_files_are_gone(corpus_file):
+    Path("gone.jsonl").write_bytes(corpus_file.read_bytes())
+    run = count("gone.jsonl", order=2)["folder"]
+    Path("gone.jsonl").unlink()
+    assert score(run, corpus=documents(50))[0]["overlap"]["mostly_copied"] > 35
+
+
+def test_a_causal_model_loads_whatever_its_config_says_and_an_encoder_does_not(trained):
+    shape = {
+        "vocab_size": 400,
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
+    GPTNeoXForCausalLM(GPTNeoXConfig(**shape)).save_pretrained("neox")
+    BertForMaskedLM(BertConfig(initializer_range=0.5, **shape)).save_pretrained("bert")
+    for name in ("neox", "bert"):
+        load_tokenizer(trained / "model").save(Path(name))
+    assert score("neox", corpus=TEXTS)[0]["nll"] > 0
+    with pytest.raises(UserError, match="not trained as a causal"):
+        load_model("bert")
 
 
 def test_where_the_bits_go_worked_by_hand():

@@ -1,0 +1,6 @@
+# Tiny Shakespeare to nanoGPT's GPU loss of 1.47, on a CPU. The corpus is a folder with train.txt and test.txt.
+tokenizer: char
+corpus: {validation: false}
+model: {layers: 4, heads: 4, width: 160, context_tokens: 128}
+train: {steps: 4500, batch_rows: 16, checks: 1}
+score: {stride: 128, reference: char}
