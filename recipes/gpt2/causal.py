@@ -65,7 +65,7 @@ class CausalModel:
             hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
             return (product(rows, embeddings.T) for rows in hidden.split(rows_per_chunk(embeddings)))
         logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
-        return iter(logits[wanted].split(256))
+        return (rows for rows in logits[wanted].split(256))
 
     def state(self, ids: Sequence[int]) -> "CausalState":
         return CausalState(self, list(ids[-self.window :]))

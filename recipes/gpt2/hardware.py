@@ -9,6 +9,7 @@ import psutil
 import torch
 
 from ...configs.schema import TrainSettings
+from ..figures import counted
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names
 
@@ -25,9 +26,7 @@ class Hardware:
         return int(psutil.virtual_memory().total)
 
     def __str__(self) -> str:
-        name = (
-            f"the CPU (threads: {torch.get_num_threads()})" if self.device.type == "cpu" else self.device.type.upper()
-        )
+        name = counted(torch.get_num_threads(), "CPU thread") if self.device.type == "cpu" else self.device.type.upper()
         return f"{name}, {'bf16' if self.dtype == torch.bfloat16 else 'float32'}"
 
 

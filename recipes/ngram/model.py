@@ -59,7 +59,7 @@ class NgramModel:
         scored = depths >= np.repeat(lengths - [window.scored for window in windows], lengths)
         chances = probabilities(self.settings, self.weights, self._look_up(ids, depths), self.uniform[ids])
         with np.errstate(divide="ignore"):
-            return np.log(chances.compress(scored))
+            return np.log(chances, out=chances)[np.flatnonzero(scored)]
 
     def _look_up(self, ids: Ids, depths: NDArray[np.int64]) -> Iterator[Lookup]:
         """`depths` is how far each id stands from its start marker."""

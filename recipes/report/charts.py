@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from ..figures import scaled
 from ..runs import Result
@@ -21,15 +21,17 @@ from .table import harmless
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _AXES = {"flops": "Training compute (FLOP)", "bytes": "Text seen (bytes)", "seconds": "Training time (seconds)"}
 _STYLE: Any = {
-    "font.size": 10,
+    "font.size": 12,
     "text.parse_math": False,  # a name with $ in it stays text
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#888888",
     "axes.grid": True,
     "grid.color": "#eeeeee",
-    "legend.frameon": False,
-    "legend.fontsize": 9,
+    "legend.edgecolor": "none",
+    "legend.fontsize": 10.5,
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 1.4,
 }
 
 
@@ -51,8 +53,7 @@ def write_charts(folder: Path, runs: Mapping[str, Sequence[Result]], rows: Seque
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
-    figure = Figure(figsize=(4.8, 3.9))
-    figure.subplots_adjust(left=0.135, bottom=0.125, right=0.97, top=0.97)
+    figure = Figure(figsize=(4.8, 4.6), layout="constrained")
     axes = figure.add_subplot(xlabel=x_label, ylabel=y_label, xscale="log")
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: scaled(value)))
     axes.xaxis.set_minor_formatter(NullFormatter())
@@ -60,9 +61,11 @@ def _axes(x_label: str, y_label: str) -> Axes:
 
 
 def _save(axes: Axes, path: Path) -> Path:
-    axes.legend(loc="upper right")
+    figure = axes.get_figure(root=True)
+    assert figure
+    figure.legend(loc="outside upper center", ncols=3)
     with atomic(path) as draft:
-        axes.get_figure(root=True).savefig(draft, format="png", dpi=160)  # type: ignore[union-attr]
+        figure.savefig(draft, format="png", dpi=160)
     return path
 
 
@@ -79,9 +82,14 @@ def _learning_curves(curves: Mapping[str, Sequence[Result]], measure: str) -> Ax
         axes.axhline(baselines["uniform"], color=colour, linestyle=":", linewidth=0.9)
     axes.plot([], [], color="#555555", linestyle="--", linewidth=0.9, label="count model")
     axes.plot([], [], color="#555555", linestyle=":", linewidth=0.9, label="uniform guess")
-    # On a log scale, the gaps that decide the matter stay visible below the uniform guess.
-    axes.set_yscale("log")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)))
+    # A log scale from just under the lowest point, so that the gaps which decide stay visible below the uniform guess.
+    values = np.concatenate([np.asarray(line.get_ydata(), dtype=float) for line in axes.lines])
+    floor = 0.8 * values.min()
+    axes.set_yscale("function", functions=(lambda y: np.log(np.maximum(y - floor, 1e-9)), lambda y: np.exp(y) + floor))
+    axes.set_ylim(0.98 * values.min(), 1.1 * values.max())
+    axes.set_yticks(
+        [float(f"{tick:.2g}") for tick in floor + np.geomspace(0.25 * values.min(), values.max() - floor, 7)]
+    )
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.minorticks_off()
     return axes
@@ -103,6 +111,7 @@ def _by_vocabulary(series: Mapping[str, Sequence[Result]]) -> Axes:
     sizes = {kind: [row["tokenizer_stats"]["vocabulary"] for row in rows] for kind, rows in series.items()}
     for (kind, rows), colour in zip(series.items(), itertools.cycle(_COLOURS)):
         axes.plot(sizes[kind], [row["test"]["bits_per_byte"] for row in rows], color=colour, marker="o", label=kind)
-    axes.set_xticks(sorted({size for some in sizes.values() for size in some}))
+    ticks = sorted({size for some in sizes.values() for size in some})
+    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.minorticks_off()
     return axes

@@ -1,6 +1,7 @@
 """The tables that the terminal, the report and the web page all show."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...tokenizer.view import visible
@@ -161,11 +162,15 @@ def budget_table(result: Result) -> Table:
     return Table(header, [cells(row) for row in rows])
 
 
+def comparison_halves(result: Result) -> list[Table]:
+    """Quality, then budget, with a column for each tokenizer: there are far more figures than tokenizers."""
+    halves = (quality_table(result).transposed(), budget_table(result).transposed())
+    return [replace(half, rows=[row for row in half.rows if set(row[1:]) != {MISSING}]) for half in halves]
+
+
 def comparison_table(result: Result) -> Table:
-    """One column for each tokenizer: there are far more figures than tokenizers. A figure that none has is left out."""
-    quality, budget = quality_table(result).transposed(), budget_table(result).transposed()
-    rows = [row for row in [*quality.rows, *budget.rows] if set(row[1:]) != {MISSING}]
-    return Table(quality.header, rows, caption=quality.caption)
+    quality, budget = comparison_halves(result)
+    return replace(quality, rows=[*quality.rows, *budget.rows])
 
 
 def comparison_values(result: Result) -> list[list[object]]:

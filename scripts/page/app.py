@@ -6,6 +6,7 @@ import gradio as gr
 
 from ...configs.errors import UserError
 from ...recipes.corpus.corpus import Corpus
+from ...recipes.corpus.examples import word_end
 from ...recipes.report.pages import TEMPLATES
 from . import counts_tab, models_tab, review_tab, tokenizers_tab
 
@@ -18,15 +19,17 @@ summary { cursor: pointer; margin-top: 0.5rem; }
 
 def serve(corpus: Corpus, runs: Path, port: int) -> gr.Blocks:
     """Start serving on loopback, and return at once."""
+    opening = next(corpus.texts(corpus.held_out)).lstrip()
+    example = opening[: word_end(opening, 50)]  # in the language that the models know
     page = gr.Blocks(title="lmlab", analytics_enabled=False)
     with page:
         gr.HTML('<h1 style="font-size: 1.5rem; font-weight: 700">lmlab</h1>', padding=False)
         with gr.Tab("Tokenizers"):
-            tokenizers_tab.build(corpus, page.load)
+            tokenizers_tab.build(corpus, example, page.load)
         with gr.Tab("Counts") as tab:
             counts_tab.build(tab.select)
         with gr.Tab("Models") as tab:
-            models_tab.build(runs, tab.select)
+            models_tab.build(runs, example, tab.select)
         with gr.Tab("Blind review") as tab:
             review_tab.build(runs, tab.select)
     # The default theme would fetch its fonts from Google.

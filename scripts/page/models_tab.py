@@ -57,13 +57,13 @@ def view(names: list[str], text: str, temperature: float, seed: int) -> Markup:
     return Markup().join(Markup('<h3 class="lm-section">{}</h3>{}').format(*section) for section in sections.items())
 
 
-def build(runs: Path, opened: Any) -> None:
+def build(runs: Path, example: str, opened: Any) -> None:
     def offer(chosen: list[str]) -> gr.Dropdown:
         names = model_names(runs)
         return gr.Dropdown(choices=names, value=[name for name in chosen or () if name in names] or names[:2])
 
     names = gr.Dropdown(model_names(runs), multiselect=True, max_choices=4, label="Models and snapshots")
-    text = gr.Textbox("The people of the United", label="Text", lines=2)
+    text = gr.Textbox(example, label="Text", lines=2)
     with gr.Row():
         temperature = gr.Slider(0, 2, value=0.8, step=0.1, label="Temperature")
         seed = gr.Slider(0, 20, value=0, step=1, label="Seed")

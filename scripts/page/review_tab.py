@@ -25,7 +25,7 @@ def _deal(folder: str | None) -> tuple[Any, ...]:
     sides = (
         heading(name) + part("sample", "", "…" + side["text"]) for name, side in zip("AB", ballot["sides"], strict=True)
     )
-    prompt = heading("Which continues this better?") + part("sample", ballot["prompt"] + "…", "")
+    prompt = heading("Which continues this better?") + part("sample", "", ballot["prompt"] + "…")
     return (folder, ballot), str(prompt), *map(str, sides), [], []
 
 
@@ -52,7 +52,7 @@ def build(runs: Path, opened: Any) -> None:
             with gr.Column():
                 sides.append(output())
                 tags.append(gr.CheckboxGroup(list(FAILURES), label=f"What is wrong with {name}? (optional)"))
-    with gr.Row():
+    with gr.Row(equal_height=True):
         buttons = {
             winner: gr.Button(label, min_width=90)
             for winner, label in ((0, "A is better"), (None, "A tie"), (1, "B is better"))

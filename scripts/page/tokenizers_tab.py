@@ -14,7 +14,7 @@ from ...tokenizer.view import cut
 from .parts import live, note, output, part
 
 
-def build(corpus: Corpus, opened: Any) -> None:
+def build(corpus: Corpus, example: str, opened: Any) -> None:
     tokenizer = functools.cache(lambda name: get_tokenizer(name, corpus))
 
     def view(text: str, names: list[str]) -> Markup:
@@ -24,6 +24,6 @@ def build(corpus: Corpus, opened: Any) -> None:
             "· is a space, ↵ a line end, ‹E1› one byte of a character."
         )
 
-    text = gr.Textbox("Unbelievably, the tokenizer cut 1,776 words.", label="Text", lines=2)
+    text = gr.Textbox(example, label="Text", lines=2)
     names = gr.CheckboxGroup(list(KINDS), value=["word", "char", "bpe"], label="Tokenizers")
     live([opened], view, [text, names], output())
