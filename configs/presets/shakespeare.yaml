@@ -2,5 +2,5 @@
 tokenizer: char
 corpus: {validation: false}
 model: {layers: 4, heads: 4, width: 160, context_tokens: 128}
-train: {steps: 4500, batch_rows: 16, checks: 1}
+train: {steps: 4200, batch_rows: 24, lr: 0.012, checks: 1}
 score: {stride: 128, reference: char}
