@@ -86,8 +86,9 @@ class Run:
 
     def begin(self, resolved: Settings, resolved_identity: dict[str, Any] | None = None) -> None:
         """The run answers from now on to the settings as asked for, and as resolved."""
-        identities = [self.identity, resolved_identity or self.identity]
-        write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities})
+        if not (self.folder / MANIFEST).is_file():
+            identities = [self.identity, resolved_identity or self.identity]
+            write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities})
         write_settings(self.folder / "config.yaml", resolved)
 
     def finish(self, result: Result) -> None:

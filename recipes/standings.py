@@ -1,5 +1,6 @@
 """From a comparison's finished runs to the rows of its table."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -51,6 +52,11 @@ def tabulate(finished: Sequence[tuple[dict[str, Any], list[Result]]], folder: Pa
             if row["test"]["reference_perplexity"]:
                 ranked.append(row)
                 documents.append(scored)
+            if row["model"] == "ngram":  # it is its own count baseline
+                guessing = [
+                    tokens * math.log(row["tokenizer_stats"]["vocabulary"]) for tokens in scored[0].columns["tokens"]
+                ]
+                row["baselines"] = {"uniform": pool(**scored[0].columns | {"nll": guessing}), "ngram": row["test"]}
         if (pairs := row["continuation"]) and pairs["reference_perplexity"]:
             nll = fmean(seed["continuation"]["nll"] for seed in seeds)
             row["continuation"] = pool(

@@ -4,14 +4,28 @@ import json
 import random
 import time
 from pathlib import Path
+from subprocess import Popen
 
 import cyclopts
 
+from ...recipes.gpt2.checkpoints import Checkpoints
 from ...recipes.hub.store import Hub, verify
 from .harness import measure, scratch, start, wait_for
 
 # Checks every few steps, so that many kills fall in the middle of a save.
-_TRAINING = ("pretrain", "--config", "tiny", "--steps", 300, "--set", "train.checks=60", "--set", "train.dropout=0.1")
+_TRAINING = (
+    "pretrain",
+    "--config",
+    "tiny",
+    "--corpus",
+    "text.jsonl",
+    "--steps",
+    300,
+    "--set",
+    "train.checks=100",
+    "--set",
+    "train.dropout=0.1",
+)
 _REPO = "lab/faults"
 
 
@@ -20,19 +34,33 @@ def require(holds: object, otherwise: str) -> None:
         raise SystemExit(f"FAILED: {otherwise}")
 
 
+def kill_after_a_write(process: "Popen[str]", folder: Path, within_seconds: float) -> str:
+    """Kill at a random moment after `folder` next changes. Returns what the process had printed."""
+
+    def changed_at() -> int | None:
+        return folder.stat().st_mtime_ns if folder.exists() else None
+
+    before = changed_at()
+    while process.poll() is None and changed_at() == before:
+        time.sleep(0.001)
+    time.sleep(random.uniform(0, within_seconds))
+    process.kill()
+    return process.communicate()[0]
+
+
 def kill_training(kills: int) -> None:
     measure(*_TRAINING, "--out", "unbroken")
+    checkpoints, steps = Checkpoints(Path("broken", "checkpoints")), []
     for _ in range(kills):
         process = start(*_TRAINING, "--out", "broken")
         require(wait_for(process, "Expect about"), "a killed run did not start again")
-        time.sleep(random.uniform(0, 0.6))
-        process.kill()
-        process.communicate()
-    reached = [path.parent.name for path in Path("broken").glob("checkpoints/*/progress.json")]
+        kill_after_a_write(process, checkpoints.folder, within_seconds=0.4)
+        steps.append(checkpoints.latest()["step"])
+    require(steps == sorted(steps) and steps[-1], f"the whole checkpoints were at steps {steps}")
     measure(*_TRAINING, "--out", "broken")
     first, second = (Path(name, "model", "model.safetensors").read_bytes() for name in ("unbroken", "broken"))
     require(first == second, "the weights differ from the unbroken run's")
-    print(f"{kills} kills during training, up to {', '.join(reached)}: the weights equal the unbroken run's.")
+    print(f"{kills} kills during training, resumed from steps {steps}: the weights equal the unbroken run's.")
 
 
 def _new_folder(name: str, files: int, size: int) -> str:
@@ -50,15 +78,10 @@ def _require_in_log(commits: list[str]) -> None:
 
 
 def kill_pushes(kills: int) -> None:
-    timed = measure("hub", "push", _new_folder("model", 40, 200_000), _REPO)
-    acknowledged, killed, scratch_folder = [timed.result["commit"]], 0, Hub().repo(_REPO).scratch
+    acknowledged, killed = [measure("hub", "push", _new_folder("model", 100, 20_000), _REPO).result["commit"]], 0
     while killed < kills:
-        process, idle = start("hub", "push", _new_folder("model", 40, 200_000), _REPO, "--json"), scratch_folder.stat()
-        while process.poll() is None and scratch_folder.stat().st_mtime_ns == idle.st_mtime_ns:
-            time.sleep(0.001)  # until it begins to write
-        time.sleep(random.uniform(0, timed.seconds / 2))
-        process.kill()
-        if out := process.communicate()[0]:
+        process = start("hub", "push", _new_folder("model", 100, 20_000), _REPO, "--json")
+        if out := kill_after_a_write(process, Hub().repo(_REPO).scratch, within_seconds=0.1):
             acknowledged.append(json.loads(out)["commit"])
         else:
             killed += 1
@@ -81,6 +104,8 @@ def push_at_once(pushers: int, rounds: int = 3) -> None:
 
 def main(kills: int = 20, pushers: int = 8) -> None:
     with scratch():
+        lines = (json.dumps({"text": random.randbytes(100).hex(" ", 2)}) for _ in range(200))
+        Path("text.jsonl").write_text("\n".join(lines))
         kill_training(kills)
         kill_pushes(kills)
         push_at_once(pushers)

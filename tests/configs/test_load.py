@@ -1,7 +1,8 @@
 import pytest
+from accelerate.commands.config.config_args import load_config_from_file
 
 from lmlab.configs.errors import UserError
-from lmlab.configs.load import load_settings, preset_names
+from lmlab.configs.load import PRESETS, load_settings, preset_names
 from lmlab.recipes.runs import write_settings
 
 
@@ -11,6 +12,12 @@ def test_every_preset_is_valid_and_survives_being_written(name, tmp_path):
     write_settings(tmp_path / "config.yaml", settings)
     assert settings.preset == name
     assert load_settings(tmp_path / "config.yaml") == settings
+
+
+@pytest.mark.parametrize("name", ["one-machine", "several-machines"])
+def test_accelerate_accepts_the_launch_files(name):
+    config = load_config_from_file(str(PRESETS.with_name("accelerate") / f"{name}.yaml"))
+    assert (config.distributed_type, config.mixed_precision) == ("MULTI_GPU", "no")
 
 
 def test_all_problems_are_named_at_once():

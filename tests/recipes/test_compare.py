@@ -76,6 +76,7 @@ def test_a_sweep_keeps_the_value_that_is_best_on_validation(corpus_file):
 def test_count_models_lossy_rows_and_the_size_chart(corpus_file):
     result = compare(corpus_file, tokenizers="bpe:260,bpe:900,lower-word", models="ngram", out="c")
     assert [row["interval"] is None for row in result["rows"]] == [False, False, True]
+    assert result["rows"][0]["baselines"]["uniform"]["perplexity"] == pytest.approx(260)
     assert "lower-word is not ranked" in result["verdict"][1]
     assert Path("c/charts/vocabulary.png").exists()
 

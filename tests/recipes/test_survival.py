@@ -13,6 +13,7 @@ from support import SMALL_FLAGS, small_run, weights
 
 from lmlab.configs.errors import Interrupted, UserError
 from lmlab.recipes.gpt2 import checkpoints, objective
+from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.runs import open_run, read_result
 
 LONGER = {"train.steps": 24, "train.dropout": 0.1, "train.accumulation": 2}
@@ -76,8 +77,9 @@ def test_a_crash_after_the_last_step_takes_no_further_step(corpus_file, unbroken
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr("lmlab.recipes.deliver.write_run_report", lambda *_: 1 / 0)
         small_run(corpus_file, out="run", set=LONGER)
-    small_run(corpus_file, out="run", set=LONGER)
+    pretrain(config="run/config.yaml", out="run")
     assert_same_run(Path("run"), unbroken)
+    assert small_run(corpus_file, out="run", set=LONGER)["steps"] == 24
 
 
 def test_two_processes_cannot_share_a_run_folder(corpus_file):
