@@ -32,7 +32,7 @@ def new_model(shape: ModelSettings, tokenizer: Tokenizer, seed: int) -> GPT2LMHe
     )
     model = GPT2LMHeadModel(config)
     # `pipeline` would ask for 256 new tokens, and run off the end of a shorter context.
-    model.generation_config = GenerationConfig(max_new_tokens=shape.context_tokens // 2, do_sample=True, **markers)
+    model.generation_config = GenerationConfig(max_length=shape.context_tokens, do_sample=True, **markers)
     with torch.no_grad():
         for name, weight in model.named_parameters():
             if name.endswith("c_proj.weight"):

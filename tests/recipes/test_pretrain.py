@@ -25,7 +25,7 @@ sys.modules["lmlab"] = None
 from transformers import AutoModelForCausalLM, AutoTokenizer, pipeline
 folder, repo = sys.argv[1:]
 for name in (folder, repo):
-    assert len(pipeline("text-generation", name)("Ab")[0]["generated_text"]) >= 2
+    assert pipeline("text-generation", name)("?" * 12)[0]["generated_text"].startswith("?" * 12)  # of a context of 16
 first, kept = (AutoModelForCausalLM.from_pretrained(repo, revision=name) for name in ("step-0", "main"))
 assert type(kept).__name__ == "GPT2LMHeadModel" and kept.config.use_cache
 assert not first.lm_head.weight.equal(kept.lm_head.weight)
