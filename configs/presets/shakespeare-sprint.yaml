@@ -2,6 +2,6 @@
 tokenizer: char
 corpus: {validation: false}
 model: {layers: 2, heads: 2, width: 64, context_tokens: 64}
-train: {steps: 600, batch_rows: 12, lr: 0.025, embedding_lr: 0.007, checks: 1}
+train: {steps: 700, batch_rows: 12, lr: 0.025, embedding_lr: 0.007, checks: 1}
 score: {stride: 64, reference: char}
 sample: {characters: 160}

@@ -19,7 +19,7 @@ _PERMUTATIONS = 126
 _BAND = 3  # a pair at 0.6 shares none of the 42 bands once in 27,000 times; one at 0.75, never in practice
 _OVERLAP = 0.1
 _PASSAGE_WIDTH = 32
-_MOST_PASSAGES = 8_000_000  # of more text than this, the same share of passages is looked at in each text
+_MOST_PASSAGES = 2_000_000  # of more text than this, the same share of passages is looked at in each text
 
 
 def label_copies(texts: Iterable[str], content: Hashes, scratch: Path) -> Labels:
@@ -61,9 +61,9 @@ def join_overlapping(labels: Labels, texts: Iterable[str], size: int) -> Labels:
 
     Where two editions of a book are cut in different places, their sections overlap without being near copies.
     """
-    step, parts = np.uint64(size // _MOST_PASSAGES + 1), []
+    highest, parts = np.iinfo(np.uint64).max // (size // _MOST_PASSAGES + 1), []
     for numbers, sizes, hashes in shingles(texts, _PASSAGE_WIDTH):
-        chosen = hashes % step == 0
+        chosen = hashes <= highest
         parts.append((np.repeat(numbers, sizes)[chosen], hashes[chosen]))
     owners, hashes = (np.concatenate(column) for column in zip(*parts, strict=True))
     order, passages = np.argsort(hashes, kind="stable"), np.bincount(owners)

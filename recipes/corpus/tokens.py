@@ -19,7 +19,7 @@ from ..progress import listener
 from ..storage import cached
 from .corpus import Corpus
 
-SAMPLE_BYTES = 24_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
+SAMPLE_BYTES = 16_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
 
 
 @dataclass(frozen=True)

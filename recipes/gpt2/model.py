@@ -12,6 +12,7 @@ from ...configs.schema import ModelSettings
 from ...tokenizer.codec import Ids, Tokenizer
 
 _COUNTED_TOKENS = 4_000_000
+_MOST_BIGRAMS = 400_000  # the SVD's time goes with their number
 
 
 def new_model(shape: ModelSettings, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
@@ -59,6 +60,8 @@ def embed_by_neighbours(model: GPT2LMHeadModel, ids: Ids) -> None:
     ids = ids[:_COUNTED_TOKENS].astype(np.int64)
     frequency = np.bincount(ids, minlength=vocabulary) + 1.0
     bigrams, counts = np.unique(ids[:-1] * vocabulary + ids[1:], return_counts=True)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:_MOST_BIGRAMS])
+    bigrams, counts = bigrams[commonest], counts[commonest]
     first, second = np.divmod(bigrams, vocabulary)
     affinity = np.log1p(counts * frequency.sum() / frequency[first] / frequency[second])
     # One row for each token: what follows it, then what precedes it. Frequent neighbours weigh more.

@@ -26,24 +26,25 @@ def write_text(path: Path, megabytes: int, line_breaks: bool) -> None:
 
 
 def main(megabytes: tuple[int, ...] = (100, 1000), one_line_megabytes: int = 50) -> None:
-    """Time `lmlab data`, then `lmlab pretrain` up to its first sample, on a cold cache and on a warm one."""
+    """Time `lmlab data`, then `lmlab pretrain` up to its plan, then a second `pretrain` up to its first sample."""
     rows = []
     for size, line_breaks in [(one_line_megabytes, False), *((size, True) for size in megabytes)]:
         with scratch():
             write_text(Path("text.txt"), size, line_breaks)
             data = measure("data", "--corpus", "text.txt")
-            first, second = (measure("pretrain", "--corpus", "text.txt", "--out", out, until="Step 0") for out in "ab")
+            first = measure("pretrain", "--corpus", "text.txt", "--out", "first", until="Expect about")
+            second = measure("pretrain", "--corpus", "text.txt", "--out", "second", until="Step 0")
         seconds = (data.seconds, first.seconds, second.seconds)
-        peak = max(data.peak_bytes, first.peak_bytes)
+        peak = max(run.peak_bytes for run in (data, first, second))
         name = f"{size:,} MB" + ("" if line_breaks else ", no line breaks")
         speed = size / (data.seconds + first.seconds)
         rows.append([name, *(f"{each:.1f} s" for each in seconds), f"{speed:.1f}", f"{peak / 1e9:.2f} GB"])
     header = [
         "Text",
         "Read, split, leak check",
-        "Tokenize, start training",
+        "Tokenize and plan",
         "Second start",
-        "MB/s in all",
+        "MB/s of the first two",
         "Peak memory",
     ]
     print(Table(header, rows).markdown())
