@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -28,8 +27,7 @@ def notes(own_folders):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tour.md", "docs/tokenizers.md", "docs/counts.md"])
-def test_commands(page, lmlab, trained):
-    shutil.copytree(trained, "runs/sotu-bpe")
+def test_commands(page, lmlab):
     lines = [
         line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith(("lmlab", "printf"))
     ]
@@ -40,7 +38,8 @@ def test_commands(page, lmlab, trained):
             continue
         _, *words = shlex.split(line, comments=True)
         words += ["--corpus", "notes"] * (words[0] in READS_TEXT and "--corpus" not in words)
-        assert lmlab(*words, *SMALL_FLAGS * (words[0] in ("pretrain", "compare")))
+        words += SMALL_FLAGS * (words[0] in ("pretrain", "compare") and "--config" not in words)
+        assert lmlab(*words)
 
 
 def test_python_examples(capsys):
