@@ -41,7 +41,7 @@ def generate(
         Show each step's context, token and probability.
     """
     from ..recipes.load import load_model
-    from ..recipes.report.tables import trace_table
+    from ..recipes.report.inside import trace_table
     from ..recipes.sampling.generate import Decoding, generations
 
     decoding = Decoding(max_tokens, 0 if greedy else temperature, top_k, top_p)

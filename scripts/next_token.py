@@ -19,7 +19,7 @@ def next_(model: Model, context: FreeText = "", /, *, top: int = 10, rows: bool 
         For a count model, also list every context and target in its training text.
     """
     from ..recipes.load import load_model
-    from ..recipes.report.tables import bracketed
+    from ..recipes.report.inside import bracketed
     from ..recipes.sampling.next_token import next_tokens, training_rows
     from ..tokenizer.view import visible
 
@@ -36,7 +36,7 @@ def next_(model: Model, context: FreeText = "", /, *, top: int = 10, rows: bool 
 
 
 def _show_candidates(view: dict[str, Any]) -> None:
-    from ..recipes.report.tables import bracketed, occurrences_table
+    from ..recipes.report.inside import bracketed, occurrences_table
     from ..tokenizer.view import visible
 
     counted = "matches" in view

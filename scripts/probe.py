@@ -14,7 +14,7 @@ def probe(model: Model, /, *, probes: str = "sense,bias", json: Json = False) ->
     """
     from ..recipes.corpus.material import training_words
     from ..recipes.load import load_model, training_corpus
-    from ..recipes.report.tables import probe_table
+    from ..recipes.report.inside import probe_table
     from ..recipes.sampling.probes import NEARBY_WORDS, load_probes, run_probe
 
     chosen = [each for name in listed(probes) for each in load_probes(name)]

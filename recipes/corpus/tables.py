@@ -132,7 +132,8 @@ def _rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> Iterator[
     try:
         for cells in reader:
             first_line, line = line, layout.header_line + reader.line_num + 1
-            if first_line == layout.header_line + 1 or not _filled(cells) or cells == layout.header:
+            repeats_header = len(header) > 1 and cells == layout.header  # as in files that were joined
+            if first_line == layout.header_line + 1 or not _filled(cells) or repeats_header:
                 continue
             if len(layout.header) == 1 and len(cells) > 1 and line == first_line + 1:
                 cells = [latest_line.removesuffix("\n")]  # in a file of one column, a comma is text

@@ -1,10 +1,9 @@
-"""The tables that the terminal, the report and the web page all show."""
+"""The tables of results that the terminal, the report and the web page all show."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ...tokenizer.view import visible
 from ..figures import MISSING, counted, duration, interval, number, percent, perplexity, scaled
 from ..runs import Result
 from .table import Table
@@ -268,40 +267,3 @@ def extremes_table(documents: Mapping[str, Any]) -> Table:
 def waste_sentence(waste: Mapping[str, float]) -> str:
     padding, truncated = percent(waste["padding"]), percent(waste["truncated"])
     return f"{padding} of the places in a row held no target, and {truncated} of the training tokens were cut off."
-
-
-def bracketed(tokens: Iterable[str]) -> str:
-    return f"[{', '.join(map(visible, tokens))}]"
-
-
-def trace_table(steps: Sequence[Mapping[str, Any]]) -> Table:
-    rows = [
-        [str(n), bracketed(s["context"]), visible(s["token"]), percent(s["probability"])]
-        for n, s in enumerate(steps, 1)
-    ]
-    return Table(["Step", "Context", "Token", "Probability"], rows, prose=(1, 2))
-
-
-def occurrences_table(candidates: Sequence[Mapping[str, Any]]) -> Table:
-    rows = [
-        [visible(candidate["token"]), found["before"].replace("\n", "↵"), found["document"]]
-        for candidate in candidates
-        for found in candidate["occurrences"]
-    ]
-    return Table(
-        ["Token", "Came after", "In"], rows, prose=(0, 1, 2), caption="Up to three training occurrences of each."
-    )
-
-
-def probe_table(probe: Mapping[str, Any]) -> Table:
-    def signed(odds: float | None) -> str:
-        return MISSING if odds is None else f"{odds:+.2f}"
-
-    names, counted_too = probe["continuations"], "training_counts" in probe["rows"][0]
-    header = [probe["name"].capitalize(), *(f"P({name})" for name in names), "Log-odds"]
-    rows = [
-        [row["context"], *(MISSING if p is None else f"{p:.2g}" for p in row["probabilities"]), signed(row["log_odds"])]
-        + ([" : ".join(map(str, row["training_counts"])), signed(row["training_log_odds"])] if counted_too else [])
-        for row in probe["rows"]
-    ]
-    return Table(header + ["Counts in train", "Log-odds in train"] * counted_too, rows)

@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from ...configs.schema import NgramSettings, Smoothing
 from ...recipes.count import count_text
-from ...recipes.report import tables
+from ...recipes.report import inside
 from ...recipes.report.table import Table
 from ...recipes.sampling.generate import Decoding, generations
 from ...recipes.sampling.next_token import next_tokens, training_rows
@@ -34,7 +34,7 @@ def view(
 
     def listing(some: list[dict[str, Any]]) -> Markup:
         lines = [
-            [row["document"], tables.bracketed(row["context"]), visible(row["target"])]
+            [row["document"], inside.bracketed(row["context"]), visible(row["target"])]
             for row in itertools.islice(some, _SHOWN_ROWS)
         ]
         return part(
@@ -46,13 +46,13 @@ def view(
 
     return columns(
         [
-            heading(f"After {tables.bracketed(expected['context'])}") + part("bars", expected, visible),
+            heading(f"After {inside.bracketed(expected['context'])}") + part("bars", expected, visible),
             heading(f"The rows behind it: {len(matching)} of {len(rows)}")
             + (listing(matching) if matching else Markup())
             + Markup("<details><summary>All rows</summary>{}</details>").format(listing(rows)),
             heading("Generation")
             + part("sample", generation.prompt, continuation)
-            + (part("table", tables.trace_table(generation.trace())) if generation.trace() else Markup())
+            + (part("table", inside.trace_table(generation.trace())) if generation.trace() else Markup())
             + note(f"Stopped: {generation.stop}."),
         ]
     )

@@ -95,7 +95,7 @@ def test_a_hub_dataset_with_a_config_and_a_limit(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("a.csv", "text\nnull\nNA\n007\n1.50\n", ["null", "NA", "007", "1.50"]),
+        ("a.csv", "text\nnull\nNA\n007\n1.50\ntext\n", ["null", "NA", "007", "1.50", "text"]),
         ("a.csv", "text\ntext, as they say, is king\nb\n", ["text, as they say, is king", "b"]),
         ("a.csv", "Text\nid,text\n1,a\n", ["a"]),
         ("a.tsv", 'id\ttext\n1\t"I go\n2\tand stop"\n', ['"I go', 'and stop"']),
