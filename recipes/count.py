@@ -23,7 +23,7 @@ from .ngram.fit import fit
 from .ngram.model import NgramModel, Training
 from .progress import listener
 from .runs import NGRAM_SECTIONS, Result, Run, command_line, identity, open_run, run_name
-from .sampling.evidence import default_prompt, draw_samples
+from .sampling.evidence import draw_samples, sample_prompt
 from .scoring.score import QuickCheck
 
 
@@ -91,7 +91,7 @@ def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
     run.begin(resolved, identity(resolved, NGRAM_SECTIONS, fingerprints("ngram", material)))
 
     result, scored = assess(model, material, settings)
-    prompt = default_prompt(material) if settings.sample.prompt is None else settings.sample.prompt
+    prompt = sample_prompt(material, settings.sample.prompt)
     samples = draw_samples(model, prompt, settings.sample.characters, seed=0)
     nll, bits = validation.run(model) if validation else (None, None)
     check = {

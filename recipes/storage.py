@@ -53,6 +53,11 @@ def remove(path: Path, scratch: Path | None = None) -> None:
         _delete(path.rename(_draft_for(path, scratch)))
 
 
+def is_occupied(path: Path) -> bool:
+    """Whether a folder written at `path` would replace anything."""
+    return path.exists() and (path.is_file() or any(path.iterdir()))
+
+
 def sweep(folder: Path) -> None:
     """Delete what killed writers left in `folder`. The caller holds its lock."""
     for draft in folder.glob(".*.partial"):

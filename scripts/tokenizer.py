@@ -19,9 +19,9 @@ _MEASURED_BYTES = 2_000_000
 def train(spec: str, /, *, out: Path, json: Json = False, reading: Reading = Reading()) -> None:
     """Train a tokenizer on the train split, into a folder that plain AutoTokenizer loads."""
     from ..recipes.intake import read_tokenizers
-    from ..recipes.storage import atomic
+    from ..recipes.storage import atomic, is_occupied
 
-    if out.exists() and (out.is_file() or any(out.iterdir())):
+    if is_occupied(out):
         raise UserError(f"{out} is not empty. Choose another folder with --out.")
     [tokenizer] = read_tokenizers([spec], reading.corpus, **reading.options()).values()
     with atomic(out.absolute()) as draft:

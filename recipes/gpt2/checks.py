@@ -8,7 +8,7 @@ import torch
 from transformers import GPT2LMHeadModel
 
 from ..progress import listener
-from ..sampling.evidence import default_prompt, draw_samples
+from ..sampling.evidence import draw_samples, sample_prompt
 from ..sampling.generate import prompt_for
 from ..scoring.score import QuickCheck
 from ..storage import atomic
@@ -42,8 +42,7 @@ class Checker:
         self._model = CausalModel(network, material.tokenizer, dtype)
         self._validation = QuickCheck.of(material, "validation") if material.corpus.has("validation") else None
         self._train = QuickCheck.of(material, "train")
-        given = plan.settings.sample.prompt
-        self._prompt = prompt_for(self._model, default_prompt(material) if given is None else given)
+        self._prompt = prompt_for(self._model, sample_prompt(material, plan.settings.sample.prompt))
 
     def check(self, step: int, seconds: float, loss: float | None, earlier: Sequence[Check]) -> Check:
         """Saves the model too, if this is a snapshot or the best so far."""

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..storage import atomic, remove
+from ..storage import atomic, is_occupied, remove
 from .names import HubError, is_repo_id
 from .repo import File, Repo, commit_id, identify
 
@@ -41,7 +41,7 @@ class Hub:
         """Copy a revision to a new folder of ordinary files, checking each."""
         repo = self.repo(repo_id)
         files = repo.resolve(revision)["files"]
-        if out.exists() and (out.is_file() or any(out.iterdir())):
+        if is_occupied(out):
             raise HubError(f"{out} is not empty. Pull into another folder.")
         with atomic(out.absolute()) as draft:
             draft.mkdir()

@@ -12,7 +12,7 @@ import yaml
 
 from .. import figures
 from ..runs import Result, read_result
-from ..scoring.surprise import KINDS
+from ..scoring.surprise import FREQUENT, KINDS
 from ..storage import write_text
 from . import tables
 from .table import Table, csv_text, harmless, markdown_text
@@ -95,7 +95,9 @@ def _kinds_table(runs: Mapping[str, Sequence[Result]]) -> Table:
         if seeds[0]["surprise"]
     }
     rows = [[name, *map(figures.number, [*some, sum(some)])] for name, some in parts.items()]
-    caption = "A frequent word stands 20 times or more in the training text. The space before a word counts with it."
+    caption = (
+        f"A frequent word stands {FREQUENT} times or more in the training text. The space before a word counts with it."
+    )
     return Table(["Bits per byte spent on", *map(str.capitalize, KINDS), "All"], rows, caption=caption).transposed()
 
 

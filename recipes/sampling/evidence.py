@@ -15,8 +15,10 @@ from .generate import continue_text
 _MOST_SAMPLES = 20
 
 
-def default_prompt(material: Material) -> str:
-    """The opening of a validation document."""
+def sample_prompt(material: Material, given: str | None) -> str:
+    """The prompt given, else the opening of a validation document."""
+    if given is not None:
+        return given
     example = next(material.examples(material.corpus.held_out))
     text = example.text.lstrip()
     return example.prompt or text[: word_end(text, min(40, len(text) // 3))]
