@@ -48,3 +48,17 @@ def small_run(corpus, **options):
 
 def weights(folder):
     return (folder / "model" / "model.safetensors").read_bytes()
+
+
+def random_network(vocabulary=50, context=16):
+    import torch
+    from transformers import GPT2Config, GPT2LMHeadModel
+
+    torch.manual_seed(0)
+    config = GPT2Config(
+        vocab_size=vocabulary, n_positions=context, n_embd=32, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0
+    )
+    network = GPT2LMHeadModel(config).eval()
+    for weight in network.parameters():
+        weight.data += torch.randn_like(weight) * 0.1
+    return network

@@ -11,7 +11,7 @@ import torch
 from ...configs.schema import TrainSettings
 from ..figures import counted
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's names
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3  # glibc's names
 
 
 @dataclass(frozen=True)
@@ -55,3 +55,4 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+        libc.mallopt(_M_TOP_PAD, 64 << 20)  # the size of a second thread's heaps, which the line above does not keep

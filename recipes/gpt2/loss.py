@@ -28,20 +28,20 @@ class _FusedOutput(torch.autograd.Function):
     def forward(ctx: Any, hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
         weights = embeddings.to(hidden.dtype)
         trained = (targets != IGNORED).unsqueeze(1)
-        columns = targets.clamp(min=0).unsqueeze(1)
         hidden = hidden * trained
         hidden_grad, embeddings_grad = torch.empty_like(hidden), embeddings.new_zeros(embeddings.T.shape)
-        likelihoods = torch.empty_like(columns, dtype=hidden.dtype)
-        chunk = rows_per_chunk(embeddings)
+        likelihoods, chunk = torch.empty_like(targets, dtype=hidden.dtype), rows_per_chunk(embeddings)
+        # Of each target in its flattened chunk: scatter would copy all of a bf16 chunk to float32 and back.
+        places = torch.arange(len(targets), device=targets.device) % chunk * len(weights) + targets.clamp(min=0)
         for start in range(0, len(hidden), chunk):
             rows = slice(start, start + chunk)
             error = product(hidden[rows], weights.T).softmax(-1)
-            likelihoods[rows] = error.gather(1, columns[rows])
-            error.scatter_(1, columns[rows], likelihoods[rows] - 1)  # probabilities minus the one-hot target
+            likelihoods[rows] = error.view(-1)[places[rows]]
+            error.view(-1).index_copy_(0, places[rows], likelihoods[rows] - 1)  # probabilities minus the one-hot target
             hidden_grad[rows] = product(error, weights)
             embeddings_grad += product(hidden[rows].T, error)
         ctx.save_for_backward(hidden_grad * trained, embeddings_grad.T.contiguous())
-        return -(likelihoods.float().clamp(min=torch.finfo(torch.float32).tiny).log() * trained).sum()
+        return -(likelihoods.float().clamp(min=torch.finfo(torch.float32).tiny).log() * trained.flatten()).sum()
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:

@@ -1,5 +1,6 @@
 """What `Trainer` runs: the batches of each step, and a module that turns one into a loss."""
 
+import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,7 @@ from .halves import Halves
 from .loss import summed_nll
 from .plan import Plan
 from .ranks import process_count, rank
+from .replay import Replayed
 from .rows import IGNORED, batch
 
 
@@ -22,28 +24,37 @@ class Objective(torch.nn.Module):
 
     def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, halves: Halves) -> None:
         super().__init__()
-        self.body, self.compute_dtype, self.dropout, self._halves = body, dtype, dropout, halves
-        self._weights = list(body.parameters())
+        self.body, self._weights, self._halves = body, list(body.parameters()), halves
+        # The twin has the same memory and none of the hooks that several GPUs add, which a recording cannot hold.
+        twins = [torch.nn.Parameter(weight.detach()) for weight in self._weights]
+        twin = copy.deepcopy(body, dict(zip(map(id, self._weights), twins, strict=True)))
+
+        def nll_and_gradients(
+            inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None
+        ) -> list[Tensor]:
+            nll = summed_nll(hidden_states(twin, inputs, dtype, dropout, generator), twin.wte.weight, targets.flatten())
+            return [nll.detach(), *torch.autograd.grad(nll, twins)]
+
+        self._work, self._replayed = nll_and_gradients, Replayed(nll_and_gradients)
 
     def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
-        if self._halves.count == 1:
-            return {"loss": self._nll(inputs, targets, None) * weight}
+        device = self._weights[0].device
+        inputs, targets = (ids.to(device, non_blocking=device.type == "cuda") for ids in (inputs, targets))
+        if self._halves.count > 1:
+            nll, *gradients = self._in_halves(inputs, targets)
+        else:  # shorter rows come in too many lengths to record
+            is_full = inputs.shape[1] == self.body.config.n_positions
+            nll, *gradients = (self._replayed if is_full else self._work)(inputs, targets)
+        return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
-        def work(half: tuple[Tensor, Tensor, torch.Generator]) -> list[Tensor]:
-            nll = self._nll(*half)
-            return [nll.detach(), *torch.autograd.grad(nll, self._weights)]
-
+    def _in_halves(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
         # Each half drops values by a generator of its own, so that it does not matter which draws first.
         generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (2,)).tolist())
-        total, *others = self._halves.map(work, list(zip(inputs.chunk(2), targets.chunk(2), generators, strict=False)))
+        halves = list(zip(inputs.chunk(2), targets.chunk(2), generators, strict=False))
+        total, *others = self._halves.map(lambda half: self._work(*half), halves)
         for other in others:
             torch._foreach_add_(total, other)
-        nll: Tensor = _KnownGradients.apply(total[0], total[1:], *self._weights)  # type: ignore[no-untyped-call]
-        return {"loss": nll * weight}
-
-    def _nll(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None) -> Tensor:
-        hidden = hidden_states(self.body, inputs, self.compute_dtype, self.dropout, generator)
-        return summed_nll(hidden, self.body.wte.weight, targets.flatten())
+        return total
 
 
 class _KnownGradients(torch.autograd.Function):
@@ -56,9 +67,8 @@ class _KnownGradients(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        gradients, ctx.gradients = ctx.gradients, None  # with no other owner, autograd keeps them uncopied
-        torch._foreach_mul_(gradients, scale)
-        return None, None, *gradients
+        gradients, ctx.gradients = ctx.gradients, None
+        return None, None, *torch._foreach_mul(gradients, scale)
 
 
 @dataclass(frozen=True)

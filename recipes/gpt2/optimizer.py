@@ -1,6 +1,8 @@
 """Muon for the blocks' matrices and AdamW for the rest, as one optimizer, so that one schedule drives both."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +11,8 @@ from transformers import GPT2Model
 
 from ...configs.schema import TrainSettings
 from .halves import Halves
+from .product import products
+from .replay import Replayed
 
 MOMENTUM = 0.9
 WARM_UP_STEPS = 10
@@ -24,12 +28,12 @@ def learning_rate_factor(step: int, steps: int) -> float:
 
 def orthogonalize(matrices: Tensor) -> Tensor:
     """Keep the singular vectors of each of a stack of matrices, and set its singular values near 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalize(matrices.mT).mT
+    tall = matrices.shape[1] > matrices.shape[2]
     x: Tensor = matrices / (torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True) * 1.02 + 1e-12)
     for linear, cubic, quintic in _NEWTON_SCHULZ:
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=cubic, alpha=quintic), x, beta=linear)
+        gram = products(x.mT, x) if tall else products(x, x.mT)
+        factor = products(gram, gram, gram, cubic, quintic)
+        x = products(x, factor, x, linear) if tall else products(factor, x, x, linear)
     return x
 
 
@@ -55,31 +59,47 @@ class MuonWithAdamW(torch.optim.AdamW):
             },
         ]
         super().__init__(groups, betas=(0.8, 0.99), eps=1e-10, fused=True)
-        self._dtype, self._halves = dtype, halves
+        self._updates, self._halves = Replayed(partial(_muon_updates, dtype=dtype)), halves
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         if self.param_groups[0]["muon"]:
-            # Sorted by size and dealt in turn, so that both halves have as much to do.
-            weights, count = sorted(self.param_groups[0]["params"], key=Tensor.numel), self._halves.count
-            self._halves.map(self._muon_step, [weights[start::count] for start in range(count)])
+            self._halves.map(self._muon_step, _shared_out(self.param_groups[0]["params"], self._halves.count))
         super().step()
 
     @torch.no_grad()
     def _muon_step(self, weights: list[Any]) -> None:
-        group = self.param_groups[0]
-        by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+        group, gradients = self.param_groups[0], [weight.grad for weight in weights]
         for weight in weights:
-            state = self.state[weight]
-            if not state:
-                state.update(momentum=torch.zeros_like(weight), step=torch.tensor(0.0))
-            direction = weight.grad.lerp_(state["momentum"].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)  # Nesterov
             weight.grad = None  # which makes AdamW pass it by
-            weight.mul_(1 - group["lr"] * group["weight_decay"])
-            # Query, key and value share one tensor, but they are three matrices.
-            parts = 3 if weight.shape[1] == 3 * weight.shape[0] else 1
-            for pair in zip(weight.chunk(parts, dim=1), direction.to(self._dtype).chunk(parts, dim=1), strict=True):
-                by_shape[pair[0].shape].append(pair)
-        for (inputs, outputs), pairs in by_shape.items():  # Conv1D stores weights as (inputs, outputs)
-            updates = orthogonalize(torch.stack([direction for _, direction in pairs])).float()
-            for (weight, _), update in zip(pairs, updates, strict=True):
-                weight.sub_(update, alpha=group["lr"] * max(1, outputs / inputs) ** 0.5)
+            if not self.state[weight]:
+                self.state[weight].update(momentum=torch.zeros_like(weight), step=torch.tensor(0.0))
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        torch._foreach_lerp_(gradients, momenta, MOMENTUM)  # Nesterov
+        torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+        torch._foreach_sub_(weights, self._updates(*gradients), alpha=group["lr"])
+
+
+def _shared_out(weights: Sequence[Tensor], count: int) -> list[list[Tensor]]:
+    """`count` lists of about the same size: the largest weights first, each to the list with the least so far."""
+    shares: list[list[Tensor]] = [[] for _ in range(count)]
+    for weight in sorted(weights, key=Tensor.numel, reverse=True):
+        min(shares, key=lambda share: sum(map(Tensor.numel, share))).append(weight)
+    return shares
+
+
+def _muon_updates(*directions: Tensor, dtype: torch.dtype) -> list[Tensor]:
+    """Each direction orthogonalized, all of one shape at once. Conv1D stores weights as (inputs, outputs)."""
+    updates = [torch.empty_like(direction) for direction in directions]
+    by_shape: dict[torch.Size, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+    for direction, update in zip(directions, updates, strict=True):
+        # Query, key and value share one tensor, but they are three matrices.
+        parts = 3 if direction.shape[1] == 3 * direction.shape[0] else 1
+        for pair in zip(direction.to(dtype).chunk(parts, dim=1), update.chunk(parts, dim=1), strict=True):
+            by_shape[pair[0].shape].append(pair)
+    for (inputs, outputs), pairs in by_shape.items():
+        found = orthogonalize(torch.stack([direction for direction, _ in pairs]))
+        if outputs > inputs:
+            found *= (outputs / inputs) ** 0.5
+        torch._foreach_copy_([update for _, update in pairs], found.unbind())
+    return updates

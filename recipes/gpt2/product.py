@@ -8,14 +8,27 @@ from torch import Tensor
 
 _USE_ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 _FEWEST_ROWS = 64  # oneDNN takes longer to start on a product than a smaller one lasts
+_FEWEST_STACKED = 160**2  # values in a matrix: below this, one call for a whole stack wins
+
+
+def _suits_onednn(x: Tensor) -> bool:
+    return _USE_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.shape[-2] >= _FEWEST_ROWS
 
 
 def product(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """x @ weight + bias"""
-    if _USE_ONEDNN and x.is_cpu and x.dtype == torch.float32 and len(x) >= _FEWEST_ROWS:
+    if _suits_onednn(x):
         found: Tensor = _OneDnnProduct.apply(x, weight, bias)  # type: ignore[no-untyped-call]
         return found
     return x @ weight if bias is None else torch.addmm(bias, x, weight)
+
+
+def products(left: Tensor, right: Tensor, added: Tensor | None = None, beta: float = 1, alpha: float = 1) -> Tensor:
+    """For stacks of matrices: left @ right, or beta × added + alpha × that."""
+    if _suits_onednn(left) and left[0].numel() >= _FEWEST_STACKED:
+        found = torch.stack(list(map(product, left, right)))
+        return found if added is None else found.mul_(alpha).add_(added, alpha=beta)
+    return left @ right if added is None else torch.baddbmm(added, left, right, beta=beta, alpha=alpha)
 
 
 class _OneDnnProduct(torch.autograd.Function):

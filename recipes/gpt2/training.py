@@ -31,6 +31,9 @@ class _Trainer(Trainer):
     def get_train_dataloader(self) -> Any:
         return self.train_dataset  # already batched, shuffled and shared out
 
+    def _prepare_inputs(self, inputs: Any) -> Any:
+        return inputs  # the objective moves them, without waiting for the GPU
+
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # the plan counts them
 
@@ -58,13 +61,12 @@ def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False
         )
     network = copy.deepcopy(base) if base else new_model(plan.settings.model, plan.material.tokenizer, 0)
     part = next(iter(Batches(plan)))
-    inputs, targets = (torch.as_tensor(part[name], device=hardware.device) for name in ("inputs", "targets"))
     moments = [time.perf_counter()]
     with _parts(network, plan, hardware) as (objective, optimizer):
         # A budget in time rests on this figure, so it gets a longer look than an estimate does.
         while len(moments) < 3 or moments[-1] - moments[1] < (1.5 if carefully or train.minutes else 0.15):
             for _ in range(train.accumulation):
-                loss = objective(inputs, targets, part["weight"])["loss"]
+                loss = objective(**part)["loss"]
                 loss.backward()
             torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
             optimizer.step()

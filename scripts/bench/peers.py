@@ -13,22 +13,23 @@ from typing import Any
 
 import numpy as np
 
-# The command in nanoGPT's README for a machine with no GPU.
-_NANOGPT_CPU_RECIPE = (
-    "train.py config/train_shakespeare_char.py --device=cpu --compile=False --eval_iters=20 --log_interval=1 "
-    "--block_size=64 --batch_size=12 --n_layer=4 --n_head=4 --n_embd=128 --max_iters=2000 --lr_decay_iters=2000 "
-    "--dropout=0.0"
-)
+# The two commands in nanoGPT's README. On a GPU it is stopped halfway: its loss is at its best by then.
+_NANOGPT_RECIPES = {
+    "cpu": "--device=cpu --compile=False --eval_iters=20 --log_interval=1 --block_size=64 --batch_size=12 "
+    "--n_layer=4 --n_head=4 --n_embd=128 --max_iters=2000 --lr_decay_iters=2000 --dropout=0.0",
+    "cuda": "--max_iters=2500",
+}
 # Its own figure is from random windows. This is the loss on the whole validation text, in disjoint ones.
 _NANOGPT_LOSS = """
-import numpy, torch, model
+import numpy, sys, torch, model
 saved = torch.load("out-shakespeare-char/ckpt.pt")
-network = model.GPT(model.GPTConfig(**saved["model_args"])).eval()
-network.load_state_dict(saved["model"])
-ids = torch.from_numpy(numpy.fromfile("data/shakespeare_char/val.bin", "uint16").astype("int64"))
-windows = ids.unfold(0, 65, 64)
+network = model.GPT(model.GPTConfig(**saved["model_args"])).eval().to(sys.argv[1])
+network.load_state_dict({name.removeprefix("_orig_mod."): weight for name, weight in saved["model"].items()})
+ids = torch.from_numpy(numpy.fromfile("data/shakespeare_char/val.bin", "uint16").astype("int64")).to(sys.argv[1])
+windows = ids.unfold(0, network.config.block_size + 1, network.config.block_size)
 with torch.no_grad():
-    print(sum(network(w[:, :-1], w[:, 1:].contiguous())[1].item() * len(w) for w in windows.split(64)) / len(windows))
+    nll = sum(network(w[:, :-1], w[:, 1:].contiguous())[1].item() * len(w) for w in windows.split(64))
+print(saved["iter_num"], nll / len(windows))
 """
 _HARNESS_NLL = """
 import json, sys
@@ -57,18 +58,25 @@ def _run(*command: object, **options: Any) -> tuple[float, str]:
     return time.perf_counter() - started, done.stdout
 
 
-def nanogpt(checkout: Path, train: str, validation: str) -> Outcome:
-    """Its training time is its median step, which leaves out its evaluations, times its steps."""
+def nanogpt(checkout: Path, train: str, validation: str, device: str) -> Outcome:
+    """Its training time is its median step, which leaves out its evaluations, times the steps to its best loss."""
     data = Path(shutil.copytree(checkout, "nanogpt", dirs_exist_ok=True, ignore=shutil.ignore_patterns(".git")))
     data /= "data/shakespeare_char"
     alphabet = {character: number for number, character in enumerate(sorted(set(train + validation)))}
     for name, text in (("train", train), ("val", validation)):
         np.array([alphabet[character] for character in text], dtype=np.uint16).tofile(data / f"{name}.bin")
     (data / "meta.pkl").write_bytes(pickle.dumps({"vocab_size": len(alphabet)}))
-    seconds, log = _run(sys.executable, *_NANOGPT_CPU_RECIPE.split(), cwd="nanogpt")
-    step_ms = np.array(re.findall(r"time ([\d.]+)ms", log), dtype=float)
-    loss = float(_run(sys.executable, "-c", _NANOGPT_LOSS, cwd="nanogpt")[1].split()[-1])
-    return Outcome(seconds, loss, float(np.median(step_ms)) * len(step_ms) / 1000)
+    command = [sys.executable, "-u", "train.py", "config/train_shakespeare_char.py", *_NANOGPT_RECIPES[device].split()]
+    started = time.perf_counter()
+    with subprocess.Popen(command, cwd="nanogpt", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as peer:
+        log = [(time.perf_counter(), line) for line in peer.stdout or ()]
+    seconds = time.perf_counter() - started
+    if peer.returncode:
+        raise RuntimeError(f"nanoGPT failed:\n{''.join(line for _, line in log[-20:])}")
+    # The times that it prints do not wait for a GPU. The lines themselves do.
+    moments, steps = np.array([(at, int(step[1])) for at, line in log if (step := re.match(r"iter (\d+):", line))]).T
+    best_step, loss = map(float, _run(sys.executable, "-c", _NANOGPT_LOSS, device, cwd="nanogpt")[1].split()[-2:])
+    return Outcome(seconds, loss, float(np.median(np.diff(moments) / np.diff(steps))) * best_step)
 
 
 def kenlm(programs: Path, corpus: Path) -> Outcome:

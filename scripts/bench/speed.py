@@ -71,7 +71,7 @@ def _pretrain(preset: str, precision: str, seed: int, *flags: object) -> Measure
 def against_nanogpt(given: Given) -> Iterator[Line]:
     assert given.shakespeare and given.nanogpt
     texts = _shakespeare(given.shakespeare)
-    theirs = [peers.nanogpt(given.nanogpt, *texts) for _ in range(given.repeats)]
+    theirs = [peers.nanogpt(given.nanogpt, *texts, "cpu") for _ in range(given.repeats)]
     training, whole = median(run.train_seconds for run in theirs), median(run.seconds for run in theirs)
     peer = f"{theirs[0].figure:.3f} in {training:.1f} s ({whole:.1f} s whole)"
     for precision in PRECISIONS:

@@ -4,8 +4,8 @@ import copy
 
 import pytest
 import torch
-from support import SMALL
-from transformers import GPT2Config, GPT2LMHeadModel, TrainerCallback
+from support import SMALL, random_network
+from transformers import TrainerCallback
 
 from lmlab.configs.load import load_settings
 from lmlab.recipes.gpt2 import forward, loss, product, training
@@ -17,17 +17,6 @@ from lmlab.recipes.gpt2.plan import draft_plan
 from lmlab.recipes.gpt2.rows import IGNORED, batch
 from lmlab.recipes.gpt2.size import Size
 from lmlab.recipes.intake import load_material
-
-
-def random_network(vocabulary=50, context=16):
-    torch.manual_seed(0)
-    config = GPT2Config(
-        vocab_size=vocabulary, n_positions=context, n_embd=32, n_layer=2, n_head=2, bos_token_id=0, eos_token_id=0
-    )
-    network = GPT2LMHeadModel(config).eval()
-    for weight in network.parameters():
-        weight.data += torch.randn_like(weight) * 0.1
-    return network
 
 
 @pytest.fixture(params=[1, 2])
