@@ -1,5 +1,6 @@
 """The `lmlab` command. Commands import their recipes only when run, so that help is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -69,4 +70,7 @@ def run(arguments: Sequence[str]) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the text's characters
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(200_000)  # the libraries make millions of objects on import, and none is garbage
+    status = run(sys.argv[1:])
+    gc.freeze()  # which spares the exit a last look at them all
+    sys.exit(status)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
+from .repeats import word_by_word
 from .spans import SPAN_CHARACTERS, batches, spans
 from .spec import LOSSY_KINDS
 
@@ -51,18 +53,29 @@ class Tokenizer:
         return next(self.encode_all([text]))
 
     def encode_all(self, texts: Iterable[str]) -> Iterator[Ids]:
-        """Encode each text, with no markers, on all cores and in bounded memory."""
-        # Other people's tokenizers may add a space to each span, so they are given whole texts where memory allows.
-        limit = 40 * SPAN_CHARACTERS if self.kind == "existing" else SPAN_CHARACTERS
-        numbered = ((number, span) for number, text in enumerate(texts) for span in spans(text, limit))
-        for _, parts in itertools.groupby(self._encode_spans(numbered), key=lambda part: part[0]):
-            yield np.concatenate([ids for _, ids in parts])
+        """Encode each text, with no markers, in bounded memory."""
+        # No token of ours reaches over the end of a word. Other people's may, or may add a space to each piece.
+        is_ours = self.kind != "existing" and len(self.backend.get_added_tokens_decoder()) == 1
+        limit = SPAN_CHARACTERS if is_ours else 40 * SPAN_CHARACTERS
+        numbers: deque[int] = deque()  # of the text that each span under way is from
 
-    def _encode_spans(self, numbered: Iterable[tuple[int, str]]) -> Iterator[tuple[int, Ids]]:
-        for batch in batches(numbered, lambda item: len(item[1]) + 16, _BATCH_CHARACTERS):
-            encodings = self.backend.encode_batch_fast([span for _, span in batch], add_special_tokens=False)
-            for (number, _), encoding in zip(batch, encodings, strict=True):
-                yield number, np.array(encoding.ids, dtype=np.int32)
+        def pieces() -> Iterator[str]:
+            for number, text in enumerate(texts):
+                for span in spans(text, limit):
+                    numbers.append(number)
+                    yield span
+
+        encoded = word_by_word(self._encode_batch, pieces()) if is_ours else self._encode_whole(pieces())
+        for _, grouped in itertools.groupby(encoded, key=lambda _: numbers.popleft()):
+            first, *rest = grouped
+            yield np.concatenate([first, *rest]) if rest else first
+
+    def _encode_whole(self, texts: Iterable[str]) -> Iterator[Ids]:
+        for batch in batches(texts, lambda text: len(text) + 16, _BATCH_CHARACTERS):
+            yield from (np.array(ids, dtype=np.int32) for ids in self._encode_batch(batch))
+
+    def _encode_batch(self, texts: list[str]) -> Iterator[list[int]]:
+        return (encoding.ids for encoding in self.backend.encode_batch_fast(texts, add_special_tokens=False))
 
     @cached_property
     def pieces(self) -> list[bytes]:

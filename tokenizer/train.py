@@ -9,6 +9,7 @@ import tokenizers
 from tokenizers import Regex, decoders, models, normalizers, pre_tokenizers, trainers
 
 from .codec import END, Tokenizer
+from .repeats import distinct_words
 from .spans import spans
 from .spec import SMALLEST_SIZE, Spec
 
@@ -119,7 +120,7 @@ def _classic(spec: Spec, texts: Iterable[str]) -> Tokenizer:
     if spec.kind == "lower-word":
         backend.normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizers.Replace("’", "'")])
         backend.pre_tokenizer = pre_tokenizers.Split(Regex(LOWER_WORD), "removed", invert=True)
-    words = sorted(_words(backend, texts, least_count=1))
+    words = sorted(_words(backend, distinct_words(texts), least_count=1))
     # Where the text has a word of the same spelling, a space sets the special token apart: no word holds one.
     unknown, end = (f"{name} " if name in words else name for name in ("<unk>", END))
     backend.model = models.WordLevel(_numbered([*words, unknown]), unk_token=unknown)

@@ -8,30 +8,30 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ...tokenizer.repeats import word_by_word
 from ...tokenizer.stats import WORDS
 from .documents import Document
 
 _BETWEEN_DOCUMENTS, _UNSEEN = 0, 1
-_ASCII_GAPS = {point: " " for point in range(128) if not chr(point).isalnum()}
 
 
 def words(text: str) -> list[str]:
-    if text.isascii():  # the same words, five times sooner
-        return text.lower().translate(_ASCII_GAPS).split()
     return [word.lower() for word in WORDS.findall(text)]
 
 
 class WordIndex:
     def __init__(self, documents: Iterable[Document]) -> None:
         numbers: dict[str, int] = defaultdict(itertools.count(2).__next__)
-        ids: list[int] = []
-        starts, self._names = [], []
-        for document in documents:
-            starts.append(len(ids))
-            self._names.append(document.id)
-            ids += map(numbers.__getitem__, words(document.text))
-            ids.append(_BETWEEN_DOCUMENTS)
-        self._numbers, self._starts, self._ids = dict(numbers), starts, np.array(ids, dtype=np.int32)
+        listed = list(documents)
+        parts = list(
+            word_by_word(
+                lambda pieces: ([numbers[word] for word in words(piece)] for piece in pieces),
+                (document.text for document in listed),
+            )
+        )
+        self._numbers, self._names = dict(numbers), [document.id for document in listed]
+        self._ids = np.insert(np.concatenate(parts), np.cumsum([len(part) for part in parts]), _BETWEEN_DOCUMENTS)
+        self._starts = np.append(0, np.flatnonzero(self._ids == _BETWEEN_DOCUMENTS) + 1)
 
     @cached_property
     def _counts(self) -> NDArray[np.int64]:

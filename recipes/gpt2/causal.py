@@ -18,8 +18,7 @@ from ...tokenizer.load import load_tokenizer
 from ..model import Floats, Window
 from .forward import hidden_states
 from .hardware import best_device, keep_freed_memory
-from .loss import rows_per_chunk
-from .product import product
+from .loss import target_log_probabilities
 
 _LONGEST_CONTEXT = 4096  # scoring at the 100,000 tokens that some models allow would not fit in memory
 
@@ -49,23 +48,19 @@ class CausalModel:
             inputs, wanted, targets = (
                 torch.from_numpy(a).to(device) for a in (ids[:, :-1], scored[:, 1:], ids[scored])
             )
-            logs, done = [], 0
-            for logits in self._logits(inputs, wanted):
-                logs.append(logits.float().log_softmax(-1).gather(1, targets[done : done + len(logits), None]))
-                done += len(logits)
-            parts = np.split(torch.cat(logs).flatten().cpu().double().numpy(), np.cumsum(scored.sum(axis=1))[:-1])
+            logs = self._of_targets(inputs, wanted, targets).cpu().double().numpy()
+            parts = np.split(logs, np.cumsum(scored.sum(axis=1))[:-1])
             for index, part in zip(chosen, parts, strict=True):
                 found[index] = part
         return np.concatenate(found)
 
-    def _logits(self, inputs: Tensor, wanted: Tensor) -> Iterator[Tensor]:
-        """In chunks of rows. For GPT-2, the output layer is spared the positions that are only context."""
+    def _of_targets(self, inputs: Tensor, wanted: Tensor, targets: Tensor) -> Tensor:
+        """For GPT-2, the output layer is spared the positions that are only context."""
         if is_plain_gpt2(self.network):
-            embeddings = self.network.lm_head.weight.to(self._dtype)
             hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
-            return (product(rows, embeddings.T) for rows in hidden.split(rows_per_chunk(embeddings)))
+            return target_log_probabilities(hidden, self.network.lm_head.weight.to(self._dtype), targets)
         logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
-        return (rows for rows in logits[wanted].split(256))
+        return -torch.nn.functional.cross_entropy(logits[wanted].float(), targets, reduction="none")
 
     def state(self, ids: Sequence[int]) -> "CausalState":
         return CausalState(self, list(ids[-self.window :]))

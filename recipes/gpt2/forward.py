@@ -1,5 +1,6 @@
 """GPT-2's forward pass on the stock model's own weights, arranged for speed. Tests hold the two equal."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -30,7 +31,9 @@ def hidden_states(
         attention, mlp = block.attn, block.mlp
         mixed = _attend(linear(attention.c_attn, block.ln_1(x).to(dtype)), batch, body.config.n_head)
         x = x + _drop(linear(attention.c_proj, mixed), dropout, generator)
-        x = x + _drop(linear(mlp.c_proj, mlp.act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout, generator)
+        # GPT-2's own gelu_new is torch's tanh form, written out as eight operations.
+        act = partial(functional.gelu, approximate="tanh") if body.config.activation_function == "gelu_new" else mlp.act
+        x = x + _drop(linear(mlp.c_proj, act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout, generator)
     final: Tensor = body.ln_f(x)
     return final.to(dtype)
 

@@ -1,4 +1,4 @@
-"""The output layer and cross-entropy fused in chunks of rows, so that the logits never exist whole."""
+"""The output layer and cross-entropy fused in chunks, so that the logits never exist whole."""
 
 from typing import Any
 
@@ -8,11 +8,24 @@ from torch import Tensor
 from .product import product
 from .rows import IGNORED
 
+_LOGITS_AT_ONCE = {True: 2**21, False: 2**27}  # on a CPU, and elsewhere
+
 
 def rows_per_chunk(embeddings: Tensor) -> int:
     """Enough rows for a fast matrix product; on a CPU, few enough for their logits to stay in its cache."""
-    logits = 2**21 if embeddings.is_cpu else 2**27
-    return max(256, logits // len(embeddings))
+    return max(256, _LOGITS_AT_ONCE[embeddings.is_cpu] // len(embeddings))
+
+
+def target_log_probabilities(hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
+    """For scoring. With no gradient to take, the chunks are of the vocabulary, so each embedding is read once."""
+    chunk, totals = max(256, _LOGITS_AT_ONCE[embeddings.is_cpu] // len(hidden)), []
+    of_targets = torch.zeros_like(targets, dtype=torch.float32)
+    for start in range(0, len(embeddings), chunk):
+        logits = product(hidden, embeddings[start : start + chunk].T).float()
+        totals.append(logits.logsumexp(-1))
+        here = logits.gather(1, (targets[:, None] - start).clamp(0, logits.shape[1] - 1)).flatten()
+        of_targets = torch.where(targets >= start, here, of_targets)
+    return of_targets - torch.stack(totals).logsumexp(0)
 
 
 def summed_nll(hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,7 +43,9 @@ class NgramModel:
         self.training, self.settings = training, settings.model_copy(update={"order": self.order})
         self.tokenizer, self.start_id = training.tokenizer, training.tokenizer.end_id
         missing = range(len(weights) + 1, self.order + 1)
-        self.weights = [*weights, *(weigh(self.levels, n, settings.smoothing == "kneser-ney") for n in missing)]
+        with ThreadPoolExecutor(2) as pool:  # each more would hold another level's working arrays
+            found = pool.map(lambda n: weigh(self.levels, n, settings.smoothing == "kneser-ney"), reversed(missing))
+        self.weights = [*weights, *reversed(list(found))]
         outcomes = np.ones(self.tokenizer.size)
         if not training.open_vocabulary and self.tokenizer.unknown_id is not None:
             outcomes[self.tokenizer.unknown_id] = 0

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import stdtrit
 
 from ..model import Floats
 
@@ -17,6 +16,8 @@ def ratio_interval(nll: Floats, counts: Floats, seed_means: Sequence[Floats], co
     `nll` is a mean over seeds, or a difference of two such means. `seed_means` has, for each side, that ratio under
     each seed. The level is shared among `comparisons` (Bonferroni).
     """
+    from scipy.special import stdtrit  # slow to import, and only a comparison needs it
+
     units = len(counts)
     if units < FEWEST_UNITS:
         return None

@@ -1,0 +1,54 @@
+"""Text is mostly the same words again, so work that goes word by word is done once for each distinct one."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+
+from .spans import batches
+
+_BATCH_CHARACTERS = 2_000_000
+_MOST_REMEMBERED = 500_000  # words
+_LONGEST_REMEMBERED = 64  # characters
+
+
+def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[np.int32], NDArray[np.int64]]:
+    """Cut before each run of spaces. Returns the distinct words, which stands at each place, and where texts end."""
+    encoded = [text.encode() for text in texts]
+    data, ends = b"".join(encoded), np.cumsum([len(text) for text in encoded])
+    is_space = np.frombuffer(data, dtype=np.uint8) == ord(" ")
+    is_cut = np.ones(len(data) + 1, dtype=bool)
+    is_cut[1:-1] = is_space[1:] > is_space[:-1]
+    is_cut[ends] = True
+    cuts = np.flatnonzero(is_cut)
+    words = pyarrow.LargeStringArray.from_buffers(len(cuts) - 1, pyarrow.py_buffer(cuts), pyarrow.py_buffer(data))
+    numbered = words.dictionary_encode()
+    return numbered.dictionary.to_pylist(), np.from_dlpack(numbered.indices), np.searchsorted(cuts, ends)
+
+
+def distinct_words(texts: Iterable[str]) -> Iterable[str]:
+    """Each with the spaces before it."""
+    return dict.fromkeys(word for batch in batches(texts, len, _BATCH_CHARACTERS) for word in _cut(batch)[0])
+
+
+def word_by_word(
+    work: Callable[[list[str]], Iterable[Sequence[int]]], texts: Iterable[str]
+) -> Iterator[NDArray[np.int32]]:
+    """For each text, the numbers that `work` gives to its words, end to end. A word has the spaces before it."""
+    remembered: dict[str, Sequence[int]] = {}
+    for batch in batches(texts, lambda text: len(text) + 16, _BATCH_CHARACTERS):
+        words, which, ends = _cut(batch)
+        new = [word for word in words if word not in remembered]
+        remembered.update(zip(new, work(new), strict=True))
+        answers = [remembered[word] for word in words]
+        for word in new:
+            if len(word) > _LONGEST_REMEMBERED or len(remembered) > _MOST_REMEMBERED:
+                del remembered[word]
+        numbers = np.fromiter(itertools.chain.from_iterable(answers), dtype=np.int32)
+        lengths = np.fromiter(map(len, answers), dtype=np.int64)
+        starts = np.cumulative_sum(lengths[which], include_initial=True)
+        shifts = np.cumsum(lengths)[which] - starts[1:]  # from a word's place in the texts to its place in `numbers`
+        found = numbers[np.repeat(shifts, lengths[which]) + np.arange(starts[-1])]
+        yield from (found[start:stop] for start, stop in itertools.pairwise([0, *starts[ends].tolist()]))
