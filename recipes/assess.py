@@ -8,27 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from ..configs.schema import NgramSettings, Settings
+from ..configs.schema import Settings
 from ..tokenizer.stats import measure
 from .corpus.examples import Example, cut_pairs, word_end
 from .corpus.leaks import check_leaks
 from .corpus.material import Material, training_words
 from .corpus.tokens import SAMPLE_BYTES
 from .model import LanguageModel
-from .ngram.fit import fit
-from .ngram.model import NgramModel, Training
-from .ngram.smoothing import FALLBACK_DISCOUNTS
-from .ngram.uniform import UniformModel
 from .progress import listener
 from .runs import FORMAT, Result
 from .sampling.evidence import weigh_evidence
 from .scoring.pool import Score, pool
-from .scoring.score import QuickCheck, Scored, score_examples
+from .scoring.score import Scored, score_examples
 from .scoring.surprise import bits_by_kind, unit_bits, units
 from .scoring.windows import resolve_stride
-from .storage import cached, digest, read_json, write_json
 
-BASELINE_TOKENS = 16_000_000  # of a longer stream, the count baseline sees a seeded sample
 _ANALYSED_BYTES = 100_000
 _PASSAGE_CHARACTERS = 420
 _EXTREMES = 3
@@ -120,44 +114,3 @@ def real_evidence(material: Material, characters: int) -> dict[str, Any] | None:
         start = word_end(example.text, max(len(example.text) - missing, 0) // 2) * (len(example.text) > missing)
         texts.append(example.text[start : word_end(example.text, start + missing)])
     return evidence(texts, material)
-
-
-def smoothing_notes(model: NgramModel) -> list[str]:
-    orders = ", ".join(str(n) for n, weights in enumerate(model.weights, 1) if weights.used_fallback)
-    discounts = ", ".join(f"{discount:g}" for discount in FALLBACK_DISCOUNTS)
-    return [f"Too few rare n-grams to estimate Kneser-Ney discounts for order {orders}: {discounts} stand in."] * bool(
-        orders
-    )
-
-
-def baselines(material: Material) -> dict[str, Any]:
-    """The uniform guess and a Kneser-Ney model on the same tokens: `baselines` on test, and `baseline_details`."""
-    corpus, tokenizer = material.corpus, material.tokenizer
-
-    def compute() -> dict[str, Any]:
-        stream = material.stream.sample(BASELINE_TOKENS)
-        validation = QuickCheck.of(material, "validation") if corpus.has("validation") else None
-        with listener().task("Counting n-grams for the baseline"):
-            ngram = fit(Training(tokenizer, stream, []), NgramSettings(), validation.sequences if validation else ())
-            models: dict[str, LanguageModel] = {"uniform": UniformModel(tokenizer), "ngram": ngram}
-            scores = {
-                name: score_examples(model, material.examples("test"), material.reference).pooled()
-                if corpus.has("test")
-                else None
-                for name, model in models.items()
-            }
-        sampled = [f"The count baseline saw a seeded sample of {stream.targets:,} training tokens."]
-        details = {
-            "order": ngram.order,
-            "validation_bits_per_byte": {
-                name: validation and validation.run(model)[1] for name, model in models.items()
-            },
-            "notes": smoothing_notes(ngram) + sampled * (stream is not material.stream),
-        }
-        return {"baselines": scores, "baseline_details": details}
-
-    reference = material.reference and material.reference.fingerprint
-    key = [corpus.fingerprint, tokenizer.fingerprint, reference, digest(material.pairs)]
-    return dict(
-        read_json(cached("baselines", key, lambda draft: write_json(draft / "all.json", compute())) / "all.json")
-    )

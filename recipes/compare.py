@@ -9,6 +9,7 @@ from typing import Any
 from ..configs.errors import UserError
 from ..configs.load import changed
 from ..configs.schema import Settings
+from ..configs.typed import listed
 from ..tokenizer.spec import parse_spec
 from .assess import held_out_pairs
 from .budget import Budget
@@ -64,7 +65,7 @@ def compare(
 
     `sweep` maps settings to values to try. Each row keeps the values that do best on validation.
     """
-    tokenizers, models, sweep = _listed(tokenizers), _listed(models), sweep or {}
+    tokenizers, models, sweep = listed(tokenizers), listed(models), sweep or {}
     settings, texts = read_arguments(corpus, config, options)
     _check(settings, tokenizers, models, seeds, sweep)
     settings = changed(settings, {"tokenizer": tokenizers[0]})
@@ -106,11 +107,6 @@ def compare(
         write_comparison_report(run.folder, result)
         run.finish(result)
     return result | {"folder": str(run.folder)}
-
-
-def _listed(names: Sequence[str]) -> list[str]:
-    names = names.split(",") if isinstance(names, str) else names
-    return list(dict.fromkeys(name.strip() for name in names if name.strip()))
 
 
 def _check(

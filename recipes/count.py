@@ -10,7 +10,7 @@ from ..configs.load import changed
 from ..configs.schema import NgramSettings, Settings
 from ..tokenizer.spec import parse_spec
 from ..tokenizer.train import train_tokenizer
-from .assess import assess, evidence, real_evidence, smoothing_notes
+from .assess import assess, evidence, real_evidence
 from .corpus.documents import Document, in_units
 from .corpus.material import Material
 from .corpus.text import canonical
@@ -19,12 +19,11 @@ from .deliver import deliver
 from .intake import CorpusArgument, corpus_label, fingerprints, load_material, read_arguments
 from .ngram.arpa import write_arpa
 from .ngram.files import load_ngram, save_ngram
-from .ngram.fit import fit
+from .ngram.fit import fit, smoothing_notes
 from .ngram.model import NgramModel, Training
 from .progress import listener
 from .runs import NGRAM_SECTIONS, Result, Run, command_line, identity, open_run, run_name
-from .sampling.evidence import draw_samples, sample_prompt
-from .scoring.score import QuickCheck
+from .sampling.inspection import Inspection
 
 
 def count(
@@ -82,27 +81,17 @@ def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
     corpus = material.corpus
     names = corpus.splits["train"].data["id"].to_pylist()
     training = Training(material.tokenizer, material.stream, names, open_vocabulary=settings.corpus.split)
-    validation = QuickCheck.of(material, "validation") if corpus.has("validation") else None
+    inspection = Inspection(material, settings.sample)
     started = time.perf_counter()
     with listener().task("Counting"):
-        model = fit(training, settings.ngram, validation.sequences if validation else ())
+        model = fit(training, settings.ngram, inspection.validation.sequences)
     seconds = time.perf_counter() - started
     resolved = changed(settings, {"ngram.order": model.order})
     run.begin(resolved, identity(resolved, NGRAM_SECTIONS, fingerprints("ngram", material)))
 
     result, scored = assess(model, material, settings)
-    prompt = sample_prompt(material, settings.sample.prompt)
-    samples = draw_samples(model, prompt, settings.sample.characters, seed=0)
-    nll, bits = validation.run(model) if validation else (None, None)
-    check = {
-        "step": None,
-        "validation_nll": nll,
-        "validation_bits_per_byte": bits,
-        "train_bits_per_byte": QuickCheck.of(material, "train").run(model)[1],
-        "prompt": prompt,
-        "samples": samples,
-        "evidence": evidence(samples, material),
-    }
+    check: Result = {"step": None, **inspection.validate(model), **inspection.sample(model, seed=0)}
+    check["evidence"] = evidence(check["samples"], material)
     result |= {
         "name": name,
         "model": "ngram",
@@ -111,7 +100,7 @@ def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
         "smoothing": settings.ngram.smoothing,
         "rows": material.stream.targets,
         "ngrams": [int((level.counts > 0).sum()) for level in model.levels],
-        "validation_nll": nll,
+        "validation_nll": check["validation_nll"],
         "train_seconds": seconds,
         "flops": None,
         "text_bytes": corpus.bytes("train"),

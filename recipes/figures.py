@@ -26,6 +26,8 @@ def scaled(value: float | None, unit: str = "") -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.995:
+        return f"{seconds * 1000:.0f} ms"
     if seconds < 100:
         return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
     return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..configs.errors import UserError
 from ..configs.load import load_settings
 from ..configs.schema import Settings
 from ..tokenizer.codec import Tokenizer
@@ -12,8 +11,8 @@ from ..tokenizer.spec import LARGEST_SIZE, parse_spec
 from .corpus.corpus import Corpus, load_corpus
 from .corpus.examples import Example
 from .corpus.material import Material, pairs_corpus
-from .corpus.sources import Texts
-from .load import existing_tokenizer, get_tokenizer
+from .corpus.sources import Texts, rereadable
+from .load import as_reference, existing_tokenizer, get_tokenizer
 from .progress import listener
 from .storage import digest
 
@@ -31,7 +30,7 @@ def read_arguments(
     if corpus is None:
         return load_settings(config, overrides), None
     if not isinstance(corpus, str | Path):
-        return load_settings(config, overrides | {"corpus.source": FROM_PYTHON}), corpus
+        return load_settings(config, overrides | {"corpus.source": FROM_PYTHON}), rereadable(corpus)
     # In full, so that a run finds its text again from any folder.
     is_named = corpus in ("sotu", "") or str(corpus).startswith("hf:") or not Path(corpus).expanduser().exists()
     source = str(corpus if is_named else Path(corpus).expanduser().absolute())
@@ -66,9 +65,8 @@ def material_for(settings: Settings, corpus: Corpus, pairs: Sequence[Example] = 
         listener().note(
             f"The text fills only {tokenizer.size:,} of the {spec.size:,} places in the {spec.kind} vocabulary."
         )
-    reference = None if tokenizer.lossy else get_tokenizer(settings.score.reference, corpus)
-    if reference and reference.lossy:
-        raise UserError(f"The reference {settings.score.reference} drops text, so it cannot count it. Try bpe:8192.")
+    name = settings.score.reference
+    reference = None if tokenizer.lossy else as_reference(get_tokenizer(name, corpus), name)
     return Material(corpus, tokenizer, reference, pairs)
 
 

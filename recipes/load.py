@@ -65,6 +65,12 @@ def get_tokenizer(name: str, corpus: Corpus) -> Tokenizer:
     return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
 
 
+def as_reference(tokenizer: Tokenizer, name: str) -> Tokenizer:
+    if tokenizer.lossy:
+        raise UserError(f"The reference {name} drops text, so it cannot count it. Name a lossless tokenizer.")
+    return tokenizer
+
+
 def training_corpus(name: str | Path) -> Corpus | None:
     """The corpus that an lmlab model was trained on: from the cache, or from its files if they are unchanged."""
     place = locate(name)

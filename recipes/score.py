@@ -15,7 +15,7 @@ from .corpus.examples import Example, read_pairs, whole
 from .corpus.leaks import overlap
 from .corpus.sources import Texts, open_source
 from .intake import CorpusArgument, read_arguments
-from .load import as_own_corpus, existing_tokenizer, load_model, locate, training_corpus
+from .load import as_own_corpus, as_reference, existing_tokenizer, load_model, locate, training_corpus
 from .progress import listener
 from .runs import read_result
 from .scoring.score import score_examples
@@ -69,10 +69,7 @@ def score(
 
 def _choose_reference(name: str | None, places: Sequence[Path | str], ours: Sequence[Path]) -> Tokenizer | None:
     if name:
-        named = existing_tokenizer(name)
-        if named.lossy:
-            raise UserError(f"The reference {name} drops text, so it cannot count it. Name a lossless tokenizer.")
-        return named
+        return as_reference(existing_tokenizer(name), name)
     saved = [place / "reference" for place in ours if (place / "reference").is_dir()]
     return next((found for found in map(load_tokenizer, [*saved, *places]) if not found.lossy), None)
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from .options import Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers, assignments, listed
+from ..configs.typed import assignments, listed
+from .options import Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
 from .terminal import say, show_json, show_table
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from ..configs.errors import UserError
+from ..configs.typed import assignments
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON value.")]
 Out = Annotated[Path | None, Parameter(help="The run folder. Default: runs/NAME.")]
@@ -47,7 +47,7 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Configuring:
     config: str = "default"
-    """A preset (tiny, default, char-small, gpu) or a YAML file."""
+    """A preset, such as tiny, default, char-small or gpu, or a YAML file."""
     set: tuple[str, ...] = ()
     """Change one setting, as in --set train.lr=0.01. May be repeated."""
     reference: str | None = None
@@ -76,13 +76,3 @@ class Budgeting:
 
     def options(self) -> dict[str, Any]:
         return asdict(self)
-
-
-def assignments(items: tuple[str, ...]) -> dict[str, str]:
-    if malformed := [item for item in items if "=" not in item]:
-        raise UserError(f"{malformed[0]} has no value. Write KEY=VALUE, as in train.lr=0.01.")
-    return {key.strip(): value for key, _, value in (item.partition("=") for item in items)}
-
-
-def listed(names: str) -> list[str]:
-    return [name.strip() for name in names.split(",") if name.strip()]

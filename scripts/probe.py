@@ -1,6 +1,7 @@
 """`lmlab probe`"""
 
-from .options import Json, Model, listed
+from ..configs.typed import listed
+from .options import Json, Model
 from .terminal import say, show_json, show_table
 
 

@@ -7,7 +7,8 @@ from cyclopts import App
 from rich.text import Text
 
 from ..configs.errors import UserError
-from .options import FreeText, Json, Reading, Tokenizers, listed
+from ..configs.typed import listed
+from .options import FreeText, Json, Reading, Tokenizers
 from .terminal import say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow
@@ -14,7 +15,7 @@ _MOST_REMEMBERED = 500_000  # words
 _LONGEST_REMEMBERED = 64  # characters
 
 
-def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[np.int32], NDArray[np.int64]]:
+def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[Any], NDArray[np.int64]]:
     """Cut before each run of spaces. Returns the distinct words, which stands at each place, and where texts end."""
     encoded = [text.encode() for text in texts]
     data, ends = b"".join(encoded), np.cumsum([len(text) for text in encoded])

@@ -89,7 +89,8 @@ def _from_rows(texts: Texts, settings: CorpusSettings) -> Source:
             raise UserError(f"The dataset has no train split, only {', '.join(texts)}.")
         else:
             counts["splits with other names left out"] = len(texts) - len(parts)
-    parts = {name: _rereadable(rows) for name, rows in parts.items()}
+    if any(isinstance(rows, str) for rows in parts.values()):
+        raise UserError("Give each split as a list of texts. For one column of texts, pass the list alone.")
 
     def documents(name: str) -> Iterator[Document]:
         rows = (as_row("row", number, value) for number, value in enumerate(parts[name], 1))
@@ -102,9 +103,10 @@ def _from_rows(texts: Texts, settings: CorpusSettings) -> Source:
     return Source({name: partial(documents, name) for name in parts}, content.hexdigest(), counts)
 
 
-def _rereadable(rows: Any) -> Any:
-    if isinstance(rows, str):
-        raise UserError("Give each split as a list of texts. For one column of texts, pass the list alone.")
+def rereadable(rows: Any) -> Any:
+    """Texts from Python, in a form that gives the same rows each time that it is read."""
+    if isinstance(rows, Mapping):
+        return {name: rereadable(part) for name, part in rows.items()}
     # Iterating a pandas DataFrame gives its column names.
     return rows.to_dict("records") if hasattr(rows, "iterrows") else list(rows) if isinstance(rows, Iterator) else rows
 

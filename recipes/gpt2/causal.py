@@ -34,6 +34,7 @@ class CausalModel:
         self.context_tokens: int | None = self.window
         arguments = inspect.signature(network.forward).parameters
         self.cache_argument = next((n for n in ("cache", "past_key_values", "cache_params") if n in arguments), None)
+        self.last_logits_only = {"logits_to_keep": 1} if "logits_to_keep" in arguments else {}
 
     @torch.inference_mode()
     def log_probabilities(self, windows: Sequence[Window]) -> Floats:
@@ -80,9 +81,8 @@ class CausalState:
             new = torch.tensor([self.context[self._cached if name else 0 :]], device=network.device)
             # The mask says that the marker, which is also the padding id, is no padding here.
             mask = torch.ones(1, len(self.context), dtype=torch.long, device=network.device)
-            output = network(
-                input_ids=new, attention_mask=mask, **({name: self._cache, "use_cache": True} if name else {})
-            )
+            cache = {name: self._cache, "use_cache": True} if name else {}
+            output = network(input_ids=new, attention_mask=mask, **cache, **self._model.last_logits_only)
             self._cache, self._cached = output[name] if name else None, len(self.context)
             self._latest = output.logits[0, -1].cpu().double().softmax(-1).numpy()[: self._model.tokenizer.size]
         return self._latest

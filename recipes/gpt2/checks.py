@@ -8,9 +8,8 @@ import torch
 from transformers import GPT2LMHeadModel
 
 from ..progress import listener
-from ..sampling.evidence import draw_samples, sample_prompt
-from ..sampling.generate import prompt_for
-from ..scoring.score import QuickCheck
+from ..sampling.inspection import Inspection
+from ..scoring.quick import QUICK_CHECK_BYTES
 from ..storage import atomic
 from .causal import CausalModel
 from .checkpoints import Checkpoints
@@ -26,7 +25,10 @@ def snapshot_steps(steps: int) -> list[int]:
 
 
 def check_steps(plan: Plan) -> set[int]:
-    checks = plan.settings.train.checks
+    """A short run gets fewer even checks, so that they never read more text than half of what it trains on."""
+    corpus = plan.material.corpus
+    read = min(corpus.bytes("validation"), QUICK_CHECK_BYTES["validation"]) if corpus.has("validation") else 1
+    checks = min(plan.settings.train.checks, int(plan.steps * plan.bytes_per_step / 2 / read))
     return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
 
 
@@ -37,33 +39,28 @@ def kept_step(checks: Sequence[Check]) -> int:
 
 class Checker:
     def __init__(self, network: GPT2LMHeadModel, plan: Plan, dtype: torch.dtype, checkpoints: Checkpoints) -> None:
-        material = plan.material
         self._plan, self._checkpoints = plan, checkpoints
-        self._model = CausalModel(network, material.tokenizer, dtype)
-        self._validation = QuickCheck.of(material, "validation") if material.corpus.has("validation") else None
-        self._train = QuickCheck.of(material, "train")
-        self._prompt = prompt_for(self._model, sample_prompt(material, plan.settings.sample.prompt))
+        self._model = CausalModel(network, plan.material.tokenizer, dtype)
+        self._inspection = Inspection(plan.material, plan.settings.sample)
 
     def check(self, step: int, seconds: float, loss: float | None, earlier: Sequence[Check]) -> Check:
         """Saves the model too, if this is a snapshot or the best so far."""
         plan, model = self._plan, self._model
         model.network.eval()
-        nll, bits = self._validation.run(model) if self._validation else (None, None)
         check: Check = {
             "step": step,
             "seconds": seconds,
             "flops": step * plan.flops_per_step,
             "bytes": round(step * plan.bytes_per_step),
             "loss": loss,
-            "validation_nll": nll,
-            "validation_bits_per_byte": bits,
+            **self._inspection.validate(model),
         }
         if step in snapshot_steps(plan.steps):
-            samples = draw_samples(model, self._prompt, plan.settings.sample.characters, plan.settings.train.seed)
-            check |= {"train_bits_per_byte": self._train.run(model)[1], "prompt": self._prompt, "samples": samples}
+            check |= self._inspection.sample(model, plan.settings.train.seed)
+            bits = check["validation_bits_per_byte"]
             heading = f"Step {step:,}" + (f", {bits:.3f} bits per byte" if bits else "")
-            listener().sample(heading, self._prompt, samples[0])
-        if "samples" in check or (nll is not None and kept_step([*earlier, check]) == step):
+            listener().sample(heading, check["prompt"], check["samples"][0])
+        if "samples" in check or (check["validation_nll"] is not None and kept_step([*earlier, check]) == step):
             with atomic(self._checkpoints.model(step)) as draft:
                 model.network.save_pretrained(draft)
                 model.tokenizer.save(draft)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,18 +25,23 @@ class Objective(torch.nn.Module):
 
     def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, halves: Halves) -> None:
         super().__init__()
-        self.body, self._weights, self._halves = body, list(body.parameters()), halves
-        # The twin has the same memory and none of the hooks that several GPUs add, which a recording cannot hold.
-        twins = [torch.nn.Parameter(weight.detach()) for weight in self._weights]
-        twin = copy.deepcopy(body, dict(zip(map(id, self._weights), twins, strict=True)))
+        self.body, self._dtype, self._dropout, self._halves = body, dtype, dropout, halves
+        self._weights, self._replayed = list(body.parameters()), Replayed(self._work)
 
-        def nll_and_gradients(
-            inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None
-        ) -> list[Tensor]:
-            nll = summed_nll(hidden_states(twin, inputs, dtype, dropout, generator), twin.wte.weight, targets.flatten())
-            return [nll.detach(), *torch.autograd.grad(nll, twins)]
+    @cached_property
+    def _twin(self) -> GPT2Model:
+        """The same memory, with none of the hooks that a launcher adds to the weights: a recording cannot hold them.
 
-        self._work, self._replayed = nll_and_gradients, Replayed(nll_and_gradients)
+        It is made at the first step, since `Trainer` may move the weights before that.
+        """
+        return copy.deepcopy(self.body, {id(weight): torch.nn.Parameter(weight.detach()) for weight in self._weights})
+
+    def _work(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None) -> list[Tensor]:
+        """The summed NLL, then its gradient for each weight."""
+        body = self._twin
+        hidden = hidden_states(body, inputs, self._dtype, self._dropout, generator)
+        nll = summed_nll(hidden, body.wte.weight, targets.flatten())
+        return [nll.detach(), *torch.autograd.grad(nll, list(body.parameters()))]
 
     def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
         device = self._weights[0].device

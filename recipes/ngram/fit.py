@@ -10,6 +10,7 @@ from ...configs.schema import NgramSettings
 from ..model import Window
 from .counts import BYTES_PER_NGRAM
 from .model import NgramModel, Training
+from .smoothing import FALLBACK_DISCOUNTS
 
 DEFAULT_ORDER = 3  # where there is no validation text, or where unsmoothed counts cannot be ranked on it
 _HIGHEST_ORDER = 10
@@ -39,3 +40,10 @@ def fit(training: Training, settings: NgramSettings, validation: Sequence[Window
         if not gain > _LEAST_GAIN:
             break
     return best
+
+
+def smoothing_notes(model: NgramModel) -> list[str]:
+    orders = ", ".join(str(n) for n, weights in enumerate(model.weights, 1) if weights.used_fallback)
+    discounts = ", ".join(f"{discount:g}" for discount in FALLBACK_DISCOUNTS)
+    note = f"Too few rare n-grams to estimate Kneser-Ney discounts for order {orders}: {discounts} stand in."
+    return [note] if orders else []

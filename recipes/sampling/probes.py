@@ -1,6 +1,7 @@
 """Compare the same continuations across contexts."""
 
 import math
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -11,6 +12,7 @@ from pydantic import Field, ValidationError, model_validator
 from ...configs.errors import UserError
 from ...configs.load import PRESETS, explain, read_yaml
 from ...configs.schema import Section
+from ...tokenizer.codec import Ids, Tokenizer
 from ...tokenizer.stats import SPACED_LETTER
 from ..corpus.examples import pair
 from ..corpus.text import canonical
@@ -89,6 +91,11 @@ def _log_probability(model: LanguageModel, context: str, continuation: str) -> f
     after = model.state(sequence.ids.tolist()).distribution()
     if after is None or not _LETTER.match(continuation[-1]):
         return log
-    goes_on = np.array([bool(_LETTER.match(piece.decode(errors="ignore") or "x")) for piece in tokenizer.pieces])
-    ends = after[~goes_on].sum()
+    ends = after[_word_enders(tokenizer)].sum()
     return log + math.log(ends) if ends else -math.inf
+
+
+@lru_cache(maxsize=1)
+def _word_enders(tokenizer: Tokenizer) -> Ids:
+    """The ids that do not go on with the word before them."""
+    return np.flatnonzero([not _LETTER.match(piece.decode(errors="ignore") or "x") for piece in tokenizer.pieces])

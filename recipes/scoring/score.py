@@ -1,6 +1,5 @@
 """Score documents or pairs under any model."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,13 +10,10 @@ import numpy as np
 from ...tokenizer.codec import Tokenizer
 from ...tokenizer.spans import batches
 from ..corpus.examples import Example
-from ..corpus.material import Material
 from ..model import LanguageModel, Window
 from ..progress import Advance
 from .pool import Score, pool
 from .windows import token_nll
-
-_QUICK_CHECK_BYTES = {"validation": 128_000, "train": 64_000}
 
 
 @dataclass(frozen=True)
@@ -83,24 +79,3 @@ def score_examples(
 def _total(nll: Any) -> float:
     total = float(nll.sum())
     return np.inf if total != total and np.inf in nll else total
-
-
-@dataclass(frozen=True)
-class QuickCheck:
-    """A fixed sample of a split, scored in windows that do not overlap. It reads a little above the full score."""
-
-    sequences: list[Window]
-    bytes: int
-
-    @classmethod
-    def of(cls, material: Material, split: str) -> "QuickCheck":
-        examples = material.sample(split, _QUICK_CHECK_BYTES[split])
-        sequences = encode_examples(material.tokenizer, material.tokenizer.end_id, examples)
-        return cls(sequences, sum(len(example.text.encode()) for example in examples))
-
-    def run(self, model: LanguageModel) -> tuple[float | None, float | None]:
-        """The NLL and the bits per byte, or None for one that cannot be given."""
-        nll = float(np.concatenate(token_nll(model, self.sequences, model.context_tokens)).sum())
-        if not np.isfinite(nll):
-            return None, None
-        return nll, None if model.tokenizer.lossy else nll / math.log(2) / self.bytes

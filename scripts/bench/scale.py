@@ -12,16 +12,17 @@ from .harness import measure, scratch
 _WORDS_AT_ONCE = 500_000
 
 
-def write_text(path: Path, megabytes: int, line_breaks: bool) -> None:
-    """Invented words under Zipf's law. With `line_breaks`, in documents of about 3 kB; else all on one line."""
+def write_text(path: Path, megabytes: float, words_per_document: int | None) -> None:
+    """Invented words under Zipf's law. With no `words_per_document`, all on one line."""
     random = np.random.default_rng(0)
     words = ["".join(random.choice(list(string.ascii_lowercase), length)) for length in random.integers(2, 10, 50_000)]
     odds = 1 / (np.arange(len(words)) + 3)
-    gaps = np.array([" ", ", ", ".\n", ".\n<|endoftext|>\n"] if line_breaks else [" ", ", ", ". ", ". "], dtype=object)
+    gaps = np.array([" ", ", ", ".\n" if words_per_document else ". ", ".\n<|endoftext|>\n"], dtype=object)
+    ending = 1 / words_per_document if words_per_document else 0
     with path.open("w", encoding="utf-8") as file:
-        while (missing := megabytes * 10**6 - file.tell()) > 0:
+        while (missing := round(megabytes * 10**6) - file.tell()) > 0:
             chosen = np.array(words, dtype=object)[random.choice(len(words), _WORDS_AT_ONCE, p=odds / odds.sum())]
-            between = random.choice(gaps, _WORDS_AT_ONCE, p=[0.9, 0.05, 0.048, 0.002])
+            between = random.choice(gaps, _WORDS_AT_ONCE, p=[0.9, 0.05, 0.05 - ending, ending])
             file.write("".join(np.stack([chosen, between], axis=1).ravel())[:missing])
 
 
@@ -30,7 +31,7 @@ def main(megabytes: tuple[int, ...] = (100, 1000), one_line_megabytes: int = 50)
     rows = []
     for size, line_breaks in [(one_line_megabytes, False), *((size, True) for size in megabytes)]:
         with scratch():
-            write_text(Path("text.txt"), size, line_breaks)
+            write_text(Path("text.txt"), size, 500 if line_breaks else None)
             data = measure("data", "--corpus", "text.txt")
             first = measure("pretrain", "--corpus", "text.txt", "--out", "first", until="Expect about")
             second = measure("pretrain", "--corpus", "text.txt", "--out", "second", until="Step 0")

@@ -86,21 +86,9 @@ def against_nanogpt(given: Given) -> Iterator[Line]:
             found,
             f"{training / seconds:.1f}× ({whole / process:.1f}× whole)",
         ]
-    in_its_time = (
-        "--corpus",
-        "shakespeare",
-        "--minutes",
-        training / 60,
-        "--stride",
-        64,
-        "--set",
-        "model.context_tokens=64",
-    )
+    in_its_time = ("--corpus", "shakespeare", "--minutes", 0.95 * training / 60)  # a time budget is an estimate
     for precision in PRECISIONS:
-        ours = [
-            _pretrain("shakespeare", precision, seed, *in_its_time, "--set", "model.width=128")
-            for seed in range(given.repeats)
-        ]
+        ours = [_pretrain("shakespeare-minute", precision, seed, *in_its_time) for seed in range(given.repeats)]
         loss = median(map(_loss, ours))
         yield [
             f"In nanoGPT's time, {precision}",
@@ -123,7 +111,7 @@ def against_the_stock_trainer(given: Given) -> Iterator[Line]:
         return float(measure("score", model, "--corpus", "sotu", "--split", split).result[0]["bits_per_byte"])
 
     bf16 = max((False, True), key=lambda bf16: peers.stock_trainer(1e-3, bf16, 3, 0)[1])
-    first_seed = {lr: peers.stock_trainer(lr, bf16, 240, 0) for lr in (1e-3, 2e-3, 4e-3)}
+    first_seed = {lr: peers.stock_trainer(lr, bf16, 240, 0) for lr in (5e-4, 1e-3, 2e-3)}
     lr = min(first_seed, key=lambda lr: bits(first_seed[lr][0], "validation"))
     theirs = [first_seed[lr], *(peers.stock_trainer(lr, bf16, 240, seed) for seed in range(1, given.repeats))]
     goal, speed = median(bits(model, "test") for model, _ in theirs), median(speed for _, speed in theirs)

@@ -13,17 +13,18 @@ from ...tokenizer.spec import KINDS
 from ...tokenizer.view import cut
 from .parts import live, note, output, part
 
+_cached_tokenizer = functools.cache(get_tokenizer)
+
+
+def view(corpus: Corpus, text: str, names: list[str]) -> Markup:
+    cuts = Markup().join(part("cuts", name, cut(_cached_tokenizer(name, corpus), canonical(text))) for name in names)
+    return cuts + note(
+        f"Trained on {corpus.name}. Under each token is its id. "
+        "· is a space, ↵ a line end, ‹E1› one byte of a character."
+    )
+
 
 def build(corpus: Corpus, example: str, opened: Any) -> None:
-    tokenizer = functools.cache(lambda name: get_tokenizer(name, corpus))
-
-    def view(text: str, names: list[str]) -> Markup:
-        cuts = Markup().join(part("cuts", name, cut(tokenizer(name), canonical(text))) for name in names)
-        return cuts + note(
-            f"Trained on {corpus.name}. Under each token is its id. "
-            "· is a space, ↵ a line end, ‹E1› one byte of a character."
-        )
-
     text = gr.Textbox(example, label="Text", lines=2)
     names = gr.CheckboxGroup(list(KINDS), value=["word", "char", "bpe"], label="Tokenizers")
-    live([opened], view, [text, names], output())
+    live([opened], lambda text, names: view(corpus, text, names), [text, names], output())

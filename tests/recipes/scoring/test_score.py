@@ -22,6 +22,7 @@ from lmlab.recipes.corpus.documents import Document
 from lmlab.recipes.corpus.examples import pair, whole
 from lmlab.recipes.corpus.words import WordIndex
 from lmlab.recipes.count import count
+from lmlab.recipes.gpt2 import loss
 from lmlab.recipes.load import load_model, training_corpus
 from lmlab.recipes.ngram.uniform import UniformModel
 from lmlab.recipes.score import score
@@ -182,3 +183,18 @@ def test_where_the_bits_go_worked_by_hand():
     kinds = bits_by_kind([text], unit_bits(model, [text]), WordIndex([Document("", "The " * 20 + "cat")]))
     in_bytes = [round(bits * 20 / math.log2(257), 6) for bits in kinds.values()]
     assert in_bytes == [3, 4, 7, 3, 1, 2]  # frequent, rare, unseen, numbers, punctuation, white space
+
+
+def test_a_generator_of_texts_scores_as_a_list_does(trained):
+    assert score(trained, corpus=iter(TEXTS)) == score(trained, corpus=TEXTS)
+
+
+@pytest.mark.parametrize("chunk", [1, 2**21])
+def test_chunks_of_the_vocabulary_give_the_plain_log_softmax(chunk, monkeypatch):
+    monkeypatch.setitem(loss._LOGITS_AT_ONCE, True, chunk)
+    torch.manual_seed(0)
+    hidden, embeddings, targets = torch.randn(600, 8), torch.randn(600, 8) * 3, torch.randperm(600)
+    plain = (hidden.double() @ embeddings.double().T).log_softmax(-1)[range(600), targets]
+    assert loss.target_log_probabilities(hidden, embeddings, targets).tolist() == pytest.approx(
+        plain.tolist(), abs=1e-4
+    )
