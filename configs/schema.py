@@ -18,6 +18,7 @@ class CorpusSettings(Section):
     text_field: str | None = None
     group_by: str | None = None
     encoding: str = "utf-8"
+    trim_gutenberg: bool = True  # leave out the header and licence of a Project Gutenberg book
     limit: PositiveInt | None = None  # read only this many documents of each part
     split: bool = True
     validation: bool = True  # false: take none from train, and keep the last step

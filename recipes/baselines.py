@@ -36,7 +36,7 @@ def baselines(material: Material) -> dict[str, Any]:
         details = {
             "order": ngram.order,
             "validation_bits_per_byte": {name: validation.run(model)[1] for name, model in models.items()},
-            "notes": smoothing_notes(ngram) + sampled * (stream is not material.stream),
+            "notes": smoothing_notes(ngram) + ([] if stream is material.stream else sampled),
         }
         return {"baselines": scores, "baseline_details": details}
 

@@ -10,7 +10,7 @@ from ..configs.errors import UserError
 from ..configs.load import changed
 from ..configs.schema import Settings
 from ..configs.typed import listed
-from ..tokenizer.spec import parse_spec
+from ..tokenizer.spec import COMPARED_KINDS, parse_spec
 from .assess import held_out_pairs
 from .budget import Budget
 from .corpus.corpus import load_corpus
@@ -21,15 +21,15 @@ from .gpt2.plan import draft_plan
 from .gpt2.ranks import process_count
 from .intake import CorpusArgument, corpus_label, fingerprints, material_for, read_arguments
 from .pretrain import pretraining_name, run_pretraining
-from .progress import listener
+from .progress import TasksOnly, listener, listening
 from .report.pages import write_comparison_report
 from .report.verdict import verdict
 from .runs import FORMAT, GPT2_SECTIONS, Result, Run, command_line, identity, open_run, read_result, run_name
+from .sampling.inspection import tell_sample
 from .standings import tabulate
 from .storage import write_json
 
 SECTIONS = (*GPT2_SECTIONS, "ngram", "compare")
-DEFAULT_TOKENIZERS = ("word", "char", "bpe")
 _SWEPT_SECTIONS = {"gpt2": ("model", "train"), "ngram": ("ngram",)}
 _NOT_SWEPT = (
     "train.steps",
@@ -52,7 +52,7 @@ class _Row:
 def compare(
     corpus: CorpusArgument = None,
     *,
-    tokenizers: Sequence[str] = DEFAULT_TOKENIZERS,
+    tokenizers: Sequence[str] = COMPARED_KINDS,
     models: Sequence[str] = ("gpt2",),
     seeds: int = 1,
     sweep: Mapping[str, Sequence[Any]] | None = None,
@@ -77,7 +77,7 @@ def compare(
     for each in (changed(settings, {"tokenizer": name}) for name in tokenizers):
         material = material_for(each, text)
         rows += [_row(model, each, material, sweep) for model in models]
-    setter = tokenizers[0] if tokenizers[0] != DEFAULT_TOKENIZERS[0] else None
+    setter = tokenizers[0] if tokenizers[0] != COMPARED_KINDS[0] else None
     name = run_name(
         settings, SECTIONS, corpus_label(settings, text), "compare", *["ngram"] * ("gpt2" not in models), extra=setter
     )
@@ -146,12 +146,13 @@ def _share_budget(run: Run, settings: Settings, rows: Sequence[_Row], seeds: int
         trials = [trial for _, trial in row.trials]
         for number in range(seeds):
             unfinished = [t for t in trials if not read_result(_folder(run, row, _reseeded(t, number)))]
-            # Later seeds repeat only the best trial.
-            for trial in unfinished if number == 0 else trials[: len(unfinished) == len(trials)]:
+            if number:  # later seeds repeat only the best trial
+                unfinished = trials[:1] if unfinished == trials else []
+            for trial in unfinished:
                 waiting.append((trial.train.steps or 0) * budget.seconds_per_step(draft_plan(trial, row.material)))
     if waiting:
         listener().note(
-            f"GPT-2 runs to train: {len(waiting)}. Expect about {duration(sum(waiting))} of training in all."
+            f"GPT-2 runs to train: {len(waiting)}. Expect about {duration(sum(waiting))} of training, plus scoring."
         )
     return budget
 
@@ -169,14 +170,20 @@ def _run_row(run: Run, row: _Row, seeds: int, push: bool) -> tuple[dict[str, Any
 
     def finish(settings: Settings, push: bool = False) -> Result:
         folder = _folder(run, row, settings)
-        if not read_result(folder):
-            listener().note(
-                f"\n{settings.tokenizer}: "
-                + (f"GPT-2, seed {settings.train.seed}" if row.model == "gpt2" else "count model")
+        is_new, is_count = not read_result(folder), row.model == "ngram"
+        if is_new:
+            kind = "count model" if is_count else f"GPT-2, seed {settings.train.seed}"
+            listener().note(f"\n{settings.tokenizer}: {kind}")
+        with listening(TasksOnly(listener())):
+            material = row.material
+            result = (
+                run_counting(settings, material, folder)
+                if is_count
+                else run_pretraining(settings, material, folder, push)
             )
-        if row.model == "ngram":
-            return run_counting(settings, row.material, folder)
-        return run_pretraining(settings, row.material, folder, push)
+        if is_new:
+            tell_sample(result["checks"][-1])
+        return result
 
     choice, best = min(row.trials, key=lambda trial: finish(trial[1])["validation_nll"] or float("inf"))
     repeats = range(seeds if row.model == "gpt2" else 1)

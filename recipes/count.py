@@ -72,7 +72,7 @@ def counting_name(settings: Settings, material: Material) -> str:
 def run_counting(settings: Settings, material: Material, out: Path | None) -> Result:
     name, known = counting_name(settings, material), fingerprints("ngram", material)
     with open_run(out or Path("runs", name), identity(settings, NGRAM_SECTIONS, known)) as run:
-        if not run.result:
+        if not run.is_reused():
             _count(run, name, settings, material)
         return (run.result or {}) | {"folder": str(run.folder)}
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..configs.load import load_settings
 from ..configs.schema import Settings
 from ..tokenizer.codec import Tokenizer
-from ..tokenizer.spec import LARGEST_SIZE, parse_spec
+from ..tokenizer.spec import parse_spec
 from .corpus.corpus import Corpus, load_corpus
 from .corpus.examples import Example
 from .corpus.material import Material, pairs_corpus
@@ -61,7 +61,7 @@ def material_for(settings: Settings, corpus: Corpus, pairs: Sequence[Example] = 
     base = settings.train.init_from
     tokenizer = existing_tokenizer(base) if base else get_tokenizer(settings.tokenizer, corpus)
     spec = None if base else parse_spec(settings.tokenizer)
-    if spec and tokenizer.size < spec.size < LARGEST_SIZE:
+    if spec and ":" in settings.tokenizer and tokenizer.size < spec.size:
         listener().note(
             f"The text fills only {tokenizer.size:,} of the {spec.size:,} places in the {spec.kind} vocabulary."
         )

@@ -1,11 +1,11 @@
 """From the names that users type to models and tokenizers."""
 
+import difflib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..configs.errors import UserError
-from ..configs.load import load_settings
 from ..tokenizer.codec import Tokenizer
 from ..tokenizer.load import load_tokenizer
 from ..tokenizer.spec import parse_spec
@@ -13,12 +13,12 @@ from .corpus.corpus import Corpus, cached_corpus, load_corpus
 from .corpus.material import pairs_corpus
 from .corpus.sources import Texts
 from .corpus.tokens import trained_tokenizer
-from .hub.names import NAMESPACE
+from .hub.names import NAMESPACE, repo_and_revision
 from .hub.repo import identify
 from .hub.store import Hub
 from .model import LanguageModel
 from .ngram.files import DESCRIPTION, load_ngram
-from .runs import MANIFEST, read_result
+from .runs import MANIFEST, read_result, stored_settings
 from .storage import digest
 
 
@@ -31,14 +31,17 @@ def locate(name: str | Path) -> Path | str:
         return folder / "model"
     if folder.is_dir():
         return folder
-    repo_id, _, revision = str(name).partition("@")
+    repo_id, revision = repo_and_revision(str(name))
     hub = Hub()
     if repo_id.startswith(f"{NAMESPACE}/") or hub.has(repo_id):
-        return hub.repo(repo_id).snapshot(revision or "main")
+        return hub.repo(repo_id).snapshot(revision)
     if str(name).count("/") != 1 or folder.parent.is_dir() or folder.parts[0] == "runs":
+        known = [*(str(path.parent) for path in Path("runs").glob("*/model")), *(repo.id for repo in hub.repos())]
         raise UserError(
-            f"Nothing is called {name}. Give a run folder, a model folder, a local hub id such as "
-            f"{NAMESPACE}/sotu-bpe, or a Hugging Face id with its owner, such as distilbert/distilgpt2."
+            f"Nothing is called {name}. "
+            + "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(str(name), known, 1, 0.4))
+            + "Give a run folder, a model folder, a local hub id, or a Hugging Face id with its owner, "
+            "such as distilbert/distilgpt2."
         )
     return str(name)
 
@@ -83,7 +86,7 @@ def training_corpus(name: str | Path) -> Corpus | None:
 def as_own_corpus(folder: Path, changes: Mapping[str, Any], texts: Texts | None = None) -> Corpus | None:
     """Read and split text as an lmlab model did, but for `changes`. None unless that gives the model's own corpus."""
     try:
-        settings = load_settings(folder / "config.yaml", changes)
+        settings = stored_settings(folder, changes)
         if settings.train.pairs and not changes:
             corpus = pairs_corpus(Path(settings.train.pairs), settings.corpus)[0]
         else:

@@ -47,7 +47,7 @@ def run_pretraining(settings: Settings, material: Material, out: Path | None, pu
     if settings.train.init_from:
         known["the base model's fingerprint"] = weights_fingerprint(settings.train.init_from)
     with open_run(out or Path("runs", name), identity(settings, GPT2_SECTIONS, known)) as run:
-        if run.result:
+        if run.is_reused():
             from_first_rank(None, settings.train.device == "cpu")
         else:
             from .experiment import Experiment  # imports torch, which a finished run can do without

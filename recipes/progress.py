@@ -21,6 +21,18 @@ class Listener:
         yield lambda amount, status: None
 
 
+class TasksOnly(Listener):
+    """Passes tasks on, and keeps notes and samples back."""
+
+    def __init__(self, outer: Listener) -> None:
+        self._outer = outer
+
+    @contextmanager
+    def task(self, description: str, total: float | None = None, done: float = 0) -> Iterator[Advance]:
+        with self._outer.task(description, total, done) as advance:
+            yield advance
+
+
 _listener: ContextVar[Listener] = ContextVar("listener")
 
 

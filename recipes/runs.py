@@ -11,9 +11,10 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ..configs.errors import UserError
-from ..configs.load import differences, flatten, load_settings, preset_names
+from ..configs.load import differences, flatten, load_settings, preset_names, read_yaml
 from ..configs.schema import Settings
 from .corpus.corpus import short_name
+from .progress import listener
 from .storage import digest, read_json, sweep, write_json, write_text
 
 FORMAT = 1
@@ -26,6 +27,7 @@ NGRAM_SECTIONS = ("corpus", "ngram", "score", "sample")
 
 # These change no figure. Text and tokenizers are known by their fingerprints, wherever they lie.
 _INCIDENTAL = ("preset", "corpus.source", "train.report_to")
+_PREDATED = {"corpus.trim_gutenberg": False}
 
 
 def departures(settings: Settings, sections: Collection[str]) -> dict[str, Any]:
@@ -66,6 +68,15 @@ def write_settings(path: Path, settings: Settings) -> None:
     write_text(path, yaml.safe_dump(settings.model_dump(), sort_keys=False, allow_unicode=True))
 
 
+def stored_settings(folder: Path, changes: Mapping[str, Any] | None = None) -> Settings:
+    """A run's or a model's own settings. One that it predates gets the value that it ran with."""
+    path = folder / "config.yaml"
+    stored = flatten(read_yaml(path)) if path.is_file() else {}
+    return load_settings(
+        path, {key: value for key, value in _PREDATED.items() if key not in stored} | dict(changes or {})
+    )
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -78,7 +89,7 @@ class Run:
     @property
     def settings(self) -> Settings | None:
         """As resolved when the run began, or None if it has not."""
-        return load_settings(self.folder / "config.yaml") if (self.folder / "config.yaml").is_file() else None
+        return stored_settings(self.folder) if (self.folder / "config.yaml").is_file() else None
 
     @property
     def result(self) -> Result | None:
@@ -90,6 +101,12 @@ class Run:
             identities = [self.identity, resolved_identity or self.identity]
             write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities})
         write_settings(self.folder / "config.yaml", resolved)
+
+    def is_reused(self) -> bool:
+        """Whether it is finished already, which the listener is told."""
+        if self.result:
+            listener().note(f"{self.folder} is finished, and this is its result. To start afresh, give another --out.")
+        return bool(self.result)
 
     def finish(self, result: Result) -> None:
         write_json(self.folder / "result.json", result)

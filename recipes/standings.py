@@ -8,7 +8,7 @@ from typing import Any
 
 from .runs import Result
 from .scoring.pool import pool
-from .scoring.ranking import mean_score, rank_rows, unit_count
+from .scoring.ranking import mean_score, rank_rows, units_of
 from .scoring.score import Scored
 from .storage import read_json
 
@@ -68,7 +68,7 @@ def tabulate(finished: Sequence[tuple[dict[str, Any], list[Result]]], folder: Pa
     firsts = [seeds[0] for _, seeds in finished]
     return {
         "rows": rows,
-        "units": unit_count(documents[0][0]) if ranked else 0,
+        "units": int(units_of(documents[0][0]).max()) + 1 if ranked else 0,
         "grouped": bool(ranked) and any(documents[0][0].groups),
         "notes": list(dict.fromkeys(note for first in firsts for note in first["notes"] if "Kneser-Ney" not in note)),
         **{

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from ..configs.errors import UserError
 from ..recipes.progress import Listener, listening
@@ -49,6 +49,11 @@ app.command(tokenizer.app)
 app.command(hub.app)
 
 
+@app.command(name="help", show=False)
+def _help(*command: str) -> None:
+    app.help_print(command)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Return the exit status."""
     for name, value in _QUIET.items():
@@ -58,6 +63,10 @@ def run(arguments: Sequence[str]) -> int:
             app(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except UnusedCliTokensError as error:
+        extra = " ".join(error.unused_tokens or ())
+        say(f"Error: One argument too many: {extra}. Put quotes around text with spaces, or see --help.", "red", stderr)
+        return 2
     except (UserError, TokenizerError, CycloptsError, OSError) as error:
         say(f"Error: {error}", "red", stderr)
         return 2 if isinstance(error, CycloptsError) else 1

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from ..configs.typed import assignments, listed
-from .options import Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
-from .terminal import say, show_json, show_table
+from .options import COMPARED, Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
+from .terminal import explain, say, show_json, show_notes, show_table
 
 
 def compare(
+    reading: Reading = Reading(),
     *,
-    tokenizers: Tokenizers = "word,char,bpe",
+    tokenizers: Tokenizers = COMPARED,
     models: str = "gpt2",
     seeds: int = 1,
     match: str | None = None,
@@ -17,7 +18,6 @@ def compare(
     out: Out = None,
     push: Push = True,
     json: Json = False,
-    reading: Reading = Reading(),
     budgeting: Budgeting = Budgeting(),
     configuring: Configuring = Configuring(),
 ) -> None:
@@ -51,9 +51,10 @@ def compare(
     if json:
         return show_json(result)
     show_table(comparison_table(result))
-    say(f"\n{result['verdict'][0]}", "bold")
-    for sentence in [*result["verdict"][1:], *result["notes"]]:
-        say(sentence)
+    explain(f"\n{result['verdict'][0]}", "bold")
+    for sentence in result["verdict"][1:]:
+        explain(sentence)
+    show_notes(result["notes"])
     if pushed := [row["hub_id"] for row in result["rows"] if row["hub_id"]]:
         say(f"\nOn the local hub: {', '.join(pushed)}")
     return say(f"\nReport: {Path(result['folder'], 'report.html')}")

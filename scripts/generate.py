@@ -28,9 +28,9 @@ def generate(
     greedy
         Always take the likeliest token.
     temperature
-        Below 1 is more careful, above 1 wilder.
+        Below 1 is more careful, above 1 wilder. Default: 1.
     top_k
-        Draw from this many of the likeliest tokens.
+        Draw from this many of the likeliest tokens. Default: all of them.
     top_p
         Draw from the fewest likeliest tokens that hold this much probability.
     seed

@@ -10,6 +10,7 @@ from cyclopts import App
 
 from ..configs.errors import UserError
 from ..recipes.figures import MISSING, counted, number, perplexity, scaled
+from ..recipes.hub.names import repo_and_revision
 from ..recipes.report.table import Table
 from .options import Json
 from .terminal import say, show_json, show_table
@@ -33,9 +34,9 @@ def pull(repo: str, /, *, out: Path | None = None, json: Json = False) -> None:
     """Copy REPO or REPO@REVISION to a folder, by default one named after it."""
     from ..recipes.hub.store import Hub
 
-    repo_id, _, revision = repo.partition("@")
+    repo_id, revision = repo_and_revision(repo)
     out = out or Path(repo.rpartition("/")[2].replace("@", "-"))
-    Hub().pull(repo_id, revision or "main", out)
+    Hub().pull(repo_id, revision, out)
     return show_json({"folder": str(out)}) if json else say(f"Pulled {repo} to {out}.")
 
 
@@ -74,8 +75,8 @@ def log(repo: str, /, *, json: Json = False) -> None:
     """List the commits of REPO or REPO@REVISION, newest first."""
     from ..recipes.hub.store import Hub
 
-    repo_id, _, revision = repo.partition("@")
-    commits = Hub().repo(repo_id).history(revision or "main")
+    repo_id, revision = repo_and_revision(repo)
+    commits = Hub().repo(repo_id).history(revision)
     if json:
         return show_json(commits)
     rows = [[c["id"][:10], c["date"][:16].replace("T", " "), ", ".join(c["refs"]), c["title"]] for c in commits]
@@ -87,9 +88,9 @@ def tag(repo: str, name: str, /, *, json: Json = False) -> None:
     """Give REPO or REPO@REVISION a name that never moves."""
     from ..recipes.hub.store import Hub
 
-    repo_id, _, revision = repo.partition("@")
+    repo_id, revision = repo_and_revision(repo)
     with Hub().repo(repo_id).changing() as change:
-        change.add_ref("tags", name, revision or "main")
+        change.add_ref("tags", name, revision)
     commit = change.refs["tags"][name]
     return show_json({"tag": name, "commit": commit}) if json else say(f"{repo_id}@{name} is {commit[:10]}.")
 

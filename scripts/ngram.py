@@ -8,6 +8,7 @@ from .terminal import say, show_json
 
 
 def ngram(
+    reading: Reading = Reading(),
     *,
     order: int | None = None,
     smoothing: str | None = None,
@@ -16,7 +17,6 @@ def ngram(
     arpa: Path | None = None,
     out: Out = None,
     json: Json = False,
-    reading: Reading = Reading(),
     configuring: Configuring = Configuring(),
 ) -> None:
     """Make a count model, and score it.

@@ -1,18 +1,20 @@
 """Options that several commands share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from ..configs.typed import assignments
+from ..tokenizer.spec import COMPARED_KINDS
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON value.")]
 Out = Annotated[Path | None, Parameter(help="The run folder. Default: runs/NAME.")]
 Push = Annotated[bool, Parameter(negative="--no-push", help="Push to the local hub.")]
 Model = Annotated[str, Parameter(help="A run folder, a model folder, a local hub id or a Hugging Face id.")]
-Tokenizers = Annotated[str, Parameter(help="Tokenizers, with commas between them.")]
+COMPARED = ",".join(COMPARED_KINDS)
+Tokenizers = Annotated[str, Parameter(help="Tokenizers, with commas between them.", show_default=True)]
 TokenizerName = Annotated[
     str | None,
     Parameter(help="word, char, bpe (default), unigram, byte, bpe:SIZE, plain-word, lower-word, a folder or a hub id."),
@@ -21,10 +23,11 @@ FreeText = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 @Parameter(name="*", group="Text")
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Reading:
     corpus: str | None = None
     """A file, a folder, hf:NAME, hf:NAME:CONFIG or sotu (the default)."""
+    _: KW_ONLY
     documents: Literal["file", "line", "paragraph"] | None = None
     """What one document is. Default: a file, or a row of a table."""
     text_field: str | None = None

@@ -6,6 +6,7 @@ from .terminal import show_json
 
 
 def pretrain(
+    reading: Reading = Reading(),
     *,
     tokenizer: TokenizerName = None,
     init_from: str | None = None,
@@ -13,7 +14,6 @@ def pretrain(
     out: Out = None,
     push: Push = True,
     json: Json = False,
-    reading: Reading = Reading(),
     budgeting: Budgeting = Budgeting(),
     configuring: Configuring = Configuring(),
 ) -> None:

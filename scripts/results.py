@@ -1,26 +1,26 @@
-"""Printing a finished run."""
+"""Printing the results that several commands give."""
 
 import json
 import shlex
 from pathlib import Path
 from typing import Any
 
-from ..recipes.report.table import harmless
-from .terminal import command_name, say, show_table
+from ..recipes.figures import percent
+from ..recipes.report.table import Table, harmless
+from .terminal import command_name, explain, say, show_notes, show_table
 
 
 def show_run(result: dict[str, Any]) -> None:
     from ..recipes.report import tables
     from ..recipes.report.verdict import run_verdict
 
-    show_table(tables.evidence_table(result, widest=22))
+    show_table(tables.evidence_table(result, widest=19))
     if result["test"]:
         show_table(tables.run_scores(result))
-    say(f"\n{run_verdict(result)}", "bold")
-    for note in result["notes"]:
-        say(note, "dim")
+    explain(f"\n{run_verdict(result)}", "bold")
+    show_notes(result["notes"])
     if "waste" in result and any(result["waste"].values()):
-        say(tables.waste_sentence(result["waste"]))
+        explain(tables.waste_sentence(result["waste"]))
     say(f"\nReport:    {Path(result['folder'], 'report.html')}")
     opening = harmless(" ".join(result["checks"][-1]["prompt"].split()[:4]))
     say(f"Try it:    {shlex.join([command_name(), 'generate', result['folder'], opening])}")
@@ -29,9 +29,17 @@ def show_run(result: dict[str, Any]) -> None:
 def show_loading(result: dict[str, Any]) -> None:
     say("Load it:   from transformers import pipeline")
     folder = json.dumps(str(Path(result["folder"], "model")), ensure_ascii=False)
-    say(f'           pipeline("text-generation", {folder})')
+    say(f'           pipeline("text-generation", {folder})  # up to {result["context_tokens"]} tokens, prompt included')
     if result["hub_id"]:
         from ..recipes.hub.store import Hub
 
-        say(f"From the local hub, with HF_HUB_CACHE={shlex.quote(str(Hub().root))} HF_HUB_OFFLINE=1:")
+        say(f"Or by id:  HF_HUB_CACHE={shlex.quote(str(Hub().root))} HF_HUB_OFFLINE=1 python")
         say(f'           pipeline("text-generation", "{result["hub_id"]}")  # or revision="step-{result["steps"]}"')
+
+
+def show_overlap(overlaps: dict[str, Any]) -> None:
+    rows = [[case["id"], name, percent(case["share"])] for name, found in overlaps.items() for case in found["worst"]]
+    if rows:
+        copied = sum(found["mostly_copied"] for found in overlaps.values())
+        caption = f"The share of passages of about nine words that the training text has too. Over half: {copied:,}."
+        show_table(Table(["Most overlap", "In", "Also in train"], rows, prose=(0, 1), caption=caption))

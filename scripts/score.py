@@ -1,7 +1,7 @@
 """`lmlab score`"""
 
-from .data import show_overlap
 from .options import Json, Model, Reading
+from .results import show_overlap
 from .terminal import say, show_json, show_table
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from rich.console import Console
 from rich.text import Text
 
 from ..recipes.figures import duration
-from ..recipes.progress import Advance, Listener
+from ..recipes.progress import Advance, Listener, listener
 from ..recipes.report.table import Table, harmless
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
@@ -28,6 +28,18 @@ _SECONDS_BETWEEN_LINES = 20  # where there is no terminal to draw a bar on
 
 def say(text: str = "", style: str = "", console: Console = stdout, end: str = "\n") -> None:
     console.print(Text(harmless(text), style), soft_wrap=True, end=end)
+
+
+def explain(text: str, style: str = "", console: Console = stdout) -> None:
+    """Prose, which a terminal gets wrapped at its spaces. What is to be copied goes through `say`."""
+    console.print(Text(harmless(text), style), soft_wrap=not console.is_terminal)
+
+
+def show_notes(notes: Iterable[str]) -> None:
+    """Less those that the progress has shown."""
+    for note in notes:
+        if note not in getattr(listener(), "told", ()):
+            explain(note, "dim")
 
 
 def command_name() -> str:
@@ -49,11 +61,16 @@ def show_table(table: Table) -> None:
         drawn.add_column(Text(harmless(title)), justify="left" if prose else "right", width=width, overflow="fold")
     for row in table.rows:
         drawn.add_row(*(Text(harmless(cell)) for cell in row))
-    full_width = sum((column.width or 0) + 2 for column in drawn.columns)
+    full_width = sum((column.width or 0) + 2 for column in drawn.columns) - 2
+    if stdout.is_terminal and full_width > stdout.width and 0 in table.prose:  # the rows' names make room, by wrapping
+        words = (word for row in [table.header, *table.rows] for word in harmless(row[0]).split())
+        spare = (drawn.columns[0].width or 0) - max((Text(word).cell_len for word in words), default=1)
+        given = max(min(spare, full_width - stdout.width), 0)
+        drawn.columns[0].width, full_width = (drawn.columns[0].width or 0) - given, full_width - given
     say()
     Console(width=max(stdout.width, full_width), **_PLAIN).print(drawn)
     if table.caption:
-        say(table.caption, "dim")
+        explain(table.caption, "dim")
 
 
 def bar(share: float, width: int = 24) -> str:
@@ -63,6 +80,7 @@ def bar(share: float, width: int = 24) -> str:
 
 class TerminalListener(Listener):
     def __init__(self) -> None:
+        self.told: set[str] = set()
         self._bars = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=12),
@@ -75,7 +93,8 @@ class TerminalListener(Listener):
         )
 
     def note(self, text: str) -> None:
-        say(text, console=stderr)
+        self.told.add(text)
+        explain(text, console=stderr)
 
     def sample(self, heading: str, prompt: str, continuation: str) -> None:
         say(heading, "cyan", stderr)

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from ..configs.errors import UserError
 from ..configs.typed import listed
-from .options import FreeText, Json, Reading, Tokenizers
+from .options import COMPARED, FreeText, Json, Reading, Tokenizers
 from .terminal import say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")
@@ -34,7 +34,7 @@ def train(spec: str, /, *, out: Path, json: Json = False, reading: Reading = Rea
 
 @app.command
 def show(
-    text: FreeText, /, *, tokenizers: Tokenizers = "word,char,bpe", json: Json = False, reading: Reading = Reading()
+    text: FreeText, /, *, tokenizers: Tokenizers = COMPARED, json: Json = False, reading: Reading = Reading()
 ) -> None:
     """Show one text as each tokenizer cuts it, with ids."""
     from ..recipes.corpus.text import canonical

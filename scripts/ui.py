@@ -8,7 +8,7 @@ from .options import Reading
 from .terminal import say
 
 
-def ui(*, port: int = 7860, runs: Path = Path("runs"), reading: Reading = Reading()) -> None:
+def ui(reading: Reading = Reading(), *, port: int = 7860, runs: Path = Path("runs")) -> None:
     """Serve a web page for playing with tokenizers and models, to this machine only.
 
     Parameters

@@ -38,6 +38,20 @@ def trained(tmp_path_factory, corpus_file):
     return Path(out)
 
 
+@pytest.fixture
+def signal_in_step_15(monkeypatch):
+    from transformers import TrainerCallback
+
+    def arm(number):
+        def on_step_begin(self, args, state, control, **_):
+            if state.global_step == 14:
+                os.kill(os.getpid(), number)
+
+        monkeypatch.setattr(TrainerCallback, "on_step_begin", on_step_begin)
+
+    return arm
+
+
 class Command:
     def __init__(self, capsys):
         self._capsys = capsys

@@ -46,7 +46,7 @@ def test_a_stopped_run_resumes_to_where_the_finished_one_ended():
 
 def test_count_models_and_votes():
     before = read_result(Path("compared"))
-    assert compare_counts()["verdict"] == before["verdict"]
+    assert compare_counts()["rows"] == before["rows"]
     for row in before["rows"]:
         assert score(Path("compared", *row["runs"]), corpus=documents())[0]["nll"] == pytest.approx(row["test"]["nll"])
     assert sorted(row["win_rate"] for row in standings(Path("compared"), before)) == [0, 1]

@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import json
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -14,14 +13,13 @@ import tokenizers
 from numpy.typing import NDArray
 
 from .repeats import word_by_word
-from .spans import SPAN_CHARACTERS, batches, spans
-from .spec import LOSSY_KINDS
+from .spans import SPAN_CHARACTERS, spans, text_batches
+from .spec import LOSSY_KINDS, SPELLING_KINDS
 
 Ids = NDArray[np.integer]
 
 END = "<|endoftext|>"
 FORMAT = 1
-_BATCH_CHARACTERS = 2_000_000
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
 # Byte-level vocabularies write the visible Latin-1 bytes as themselves, and the others from U+0100 on.
 _VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
@@ -43,7 +41,7 @@ class Tokenizer:
         self.size: int = max(vocabulary.values()) + 1
         self.end_id: int = vocabulary[end]
         self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
-        self.lossy = kind in LOSSY_KINDS
+        self.lossy, self.spells = kind in LOSSY_KINDS, kind in SPELLING_KINDS
 
     @cached_property
     def fingerprint(self) -> str:
@@ -57,22 +55,17 @@ class Tokenizer:
         # No token of ours reaches over the end of a word. Other people's may, or may add a space to each piece.
         is_ours = self.kind != "existing" and len(self.backend.get_added_tokens_decoder()) == 1
         limit = SPAN_CHARACTERS if is_ours else 40 * SPAN_CHARACTERS
-        numbers: deque[int] = deque()  # of the text that each span under way is from
-
-        def pieces() -> Iterator[str]:
-            for number, text in enumerate(texts):
-                for span in spans(text, limit):
-                    numbers.append(number)
-                    yield span
-
-        encoded = word_by_word(self._encode_batch, pieces()) if is_ours else self._encode_whole(pieces())
-        for _, grouped in itertools.groupby(encoded, key=lambda _: numbers.popleft()):
-            first, *rest = grouped
-            yield np.concatenate([first, *rest]) if rest else first
+        behind, ahead = itertools.tee(
+            (number, span) for number, text in enumerate(texts) for span in spans(text, limit)
+        )
+        pieces = (span for _, span in ahead)
+        encoded = word_by_word(self._encode_batch, pieces) if is_ours else self._encode_whole(pieces)
+        numbered = zip((number for number, _ in behind), encoded, strict=True)
+        for _, parts in itertools.groupby(numbered, key=lambda part: part[0]):
+            yield np.concatenate([ids for _, ids in parts])
 
     def _encode_whole(self, texts: Iterable[str]) -> Iterator[Ids]:
-        for batch in batches(texts, lambda text: len(text) + 16, _BATCH_CHARACTERS):
-            yield from (np.array(ids, dtype=np.int32) for ids in self._encode_batch(batch))
+        return (np.array(ids, dtype=np.int32) for batch in text_batches(texts) for ids in self._encode_batch(batch))
 
     def _encode_batch(self, texts: list[str]) -> Iterator[list[int]]:
         return (encoding.ids for encoding in self.backend.encode_batch_fast(texts, add_special_tokens=False))

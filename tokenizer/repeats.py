@@ -8,11 +8,9 @@ import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
-from .spans import batches
+from .spans import text_batches
 
-_BATCH_CHARACTERS = 2_000_000
-_MOST_REMEMBERED = 500_000  # words
-_LONGEST_REMEMBERED = 64  # characters
+_MOST_REMEMBERED = 1_000_000  # characters of words: the earliest, which include the commonest
 
 
 def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[Any], NDArray[np.int64]]:
@@ -31,7 +29,7 @@ def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[Any], NDArray[np.int6
 
 def distinct_words(texts: Iterable[str]) -> Iterable[str]:
     """Each with the spaces before it."""
-    return dict.fromkeys(word for batch in batches(texts, len, _BATCH_CHARACTERS) for word in _cut(batch)[0])
+    return dict.fromkeys(word for batch in text_batches(texts) for word in _cut(batch)[0])
 
 
 def word_by_word(
@@ -39,14 +37,15 @@ def word_by_word(
 ) -> Iterator[NDArray[np.int32]]:
     """For each text, the numbers that `work` gives to its words, end to end. A word has the spaces before it."""
     remembered: dict[str, Sequence[int]] = {}
-    for batch in batches(texts, lambda text: len(text) + 16, _BATCH_CHARACTERS):
+    room = _MOST_REMEMBERED
+    for batch in text_batches(texts):
         words, which, ends = _cut(batch)
         new = [word for word in words if word not in remembered]
-        remembered.update(zip(new, work(new), strict=True))
-        answers = [remembered[word] for word in words]
-        for word in new:
-            if len(word) > _LONGEST_REMEMBERED or len(remembered) > _MOST_REMEMBERED:
-                del remembered[word]
+        fresh = dict(zip(new, work(new), strict=True))
+        answers = [fresh[word] if word in fresh else remembered[word] for word in words]
+        if room > 0:
+            remembered |= fresh
+            room -= sum(map(len, new))
         numbers = np.fromiter(itertools.chain.from_iterable(answers), dtype=np.int32)
         lengths = np.fromiter(map(len, answers), dtype=np.int64)
         starts = np.cumulative_sum(lengths[which], include_initial=True)

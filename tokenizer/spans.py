@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 SPAN_CHARACTERS = 100_000
+BATCH_CHARACTERS = 2_000_000
 _LAST_WORD_END = re.compile(r".*\S(?=\s)", re.DOTALL)
 
 Item = TypeVar("Item")
@@ -33,3 +34,7 @@ def batches(items: Iterable[Item], size: Callable[[Item], int], limit: int) -> I
             batch, total = [], 0
     if batch:
         yield batch
+
+
+def text_batches(texts: Iterable[str]) -> Iterator[list[str]]:
+    return batches(texts, lambda text: len(text) + 16, BATCH_CHARACTERS)

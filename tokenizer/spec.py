@@ -5,6 +5,8 @@ from dataclasses import dataclass
 LOSSLESS_KINDS = ("word", "char", "bpe", "unigram", "byte")
 LOSSY_KINDS = ("plain-word", "lower-word")
 KINDS = LOSSLESS_KINDS + LOSSY_KINDS
+SPELLING_KINDS = ("char", "byte")  # no token is longer than a character
+COMPARED_KINDS = ("word", "char", "bpe")  # unless others are named
 SMALLEST_SIZE = 257  # every byte, and the end marker
 LARGEST_SIZE = 1_000_000
 _DEFAULT_SIZES = {"word": 4096, "bpe": 4096, "unigram": 4096, "byte": SMALLEST_SIZE}

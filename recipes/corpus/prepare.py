@@ -37,7 +37,7 @@ def prepare(source: Source, settings: CorpusSettings, folder: Path) -> None:
     held_out = [name for name in wanted if settings.split and name not in source.parts]
     notes: list[str] = []
     copies = _hold_out(folder, held_out, settings, notes, bool(source.counts[STREAMED_SECTIONS])) if held_out else None
-    notes += [f"{what.capitalize()}: {count:,}." for what, count in source.counts.items() if count]
+    notes += [f"{what[0].upper()}{what[1:]}: {count:,}." for what, count in source.counts.items() if count]
     splits = {name: folder / f"{name}.arrow" for name in SPLITS if (folder / f"{name}.arrow").exists()}
     summary = {
         "fingerprint": digest({name: _fingerprint(path) for name, path in splits.items()})[:12],
@@ -116,8 +116,8 @@ def _cut_if_too_few(pool: Path, splits: int, notes: list[str]) -> bool:
     whole.unlink()
     if (count := len(_sizes(pool))) > len(sizes):
         notes.append(
-            f"Too few documents to split ({len(sizes):,}), so long text was cut into contiguous sections "
-            f"({count:,} in all). Held-out scores are for unseen sections of the same text."
+            f"To hold some of it out, the text was cut into {count:,} sections (§). "
+            "Scores are for unseen sections of the same text."
         )
     return count > len(sizes)
 

@@ -4,7 +4,6 @@ import csv
 import importlib.util
 import itertools
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,16 +15,13 @@ import xxhash
 from ...configs.errors import UserError
 from ...configs.schema import CorpusSettings
 from .documents import Counts, Document, in_units, numbered, passages
+from .folders import SPLIT_NAMES, given_splits, is_code, walk
+from .gutenberg import without_gutenberg_wrapping
 from .records import RECORD_FORMS, as_row, cell, find_field, read_rows, text_field
 from .tables import Row
 from .text import canonical, form, is_binary, read_chunks
 
 Texts = Iterable[Any]  # from Python: strings, dicts, a `Dataset`, or a mapping from split names to those
-
-_SPLIT_NAMES = {"train": "train", "test": "test"} | dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
-_SHARD = re.compile(r"-\d+-of-\d+\.")  # as in train-00000-of-00002.parquet
-# train.py beside test.py is no split, and a table among source code is seldom the corpus.
-_CODE_FORM = re.compile(r"\.(c|cc|cpp|go|h|ipynb|java|jsx?|kt|lua|m|php|py|r|rb|rs|sh|swift|tsx?|ya?ml)")
 
 
 @dataclass
@@ -82,7 +78,7 @@ def _from_rows(texts: Texts, settings: CorpusSettings) -> Source:
     counts = Counts()
     parts = {"all": texts}
     if isinstance(texts, Mapping):
-        parts = {_SPLIT_NAMES[name]: rows for name, rows in texts.items() if name in _SPLIT_NAMES}
+        parts = {SPLIT_NAMES[name]: rows for name, rows in texts.items() if name in SPLIT_NAMES}
         if len(texts) == 1:
             parts = {"all": next(iter(texts.values()))}
         elif "train" not in parts:
@@ -127,8 +123,8 @@ def _from_files(root: Path, settings: CorpusSettings) -> Source:
     counts = Counts()
     parts = {"all": [root]}
     if root.is_dir():
-        files = _walk(root, settings.encoding, counts)
-        parts = _given_splits(root, files, counts) or {"all": files}
+        files = walk(root, settings.encoding, counts)
+        parts = given_splits(root, files, counts) or {"all": files}
     elif not root.is_file():
         raise UserError(f"{root} is a stream, and a corpus is read more than once. Save it to a file.")
     elif form(root) != ".parquet" and is_binary(root, settings.encoding):
@@ -145,7 +141,7 @@ def _from_files(root: Path, settings: CorpusSettings) -> Source:
                 content.update(chunk)
 
     def documents(files: Sequence[Path]) -> Iterator[Document]:
-        among_code = sum(_is_code(path) for path in files) >= sum(form(path) in RECORD_FORMS for path in files)
+        among_code = sum(is_code(path) for path in files) >= sum(form(path) in RECORD_FORMS for path in files)
         for path in files:
             name = _printable(path.relative_to(base).as_posix())
             if form(path) in RECORD_FORMS and (not among_code or _has_text_field(path, settings)):
@@ -156,10 +152,6 @@ def _from_files(root: Path, settings: CorpusSettings) -> Source:
                 yield from _from_plain_text(path, name, settings, counts)
 
     return Source({name: partial(documents, files) for name, files in parts.items()}, content.hexdigest(), counts)
-
-
-def _is_code(path: Path) -> bool:
-    return bool(_CODE_FORM.fullmatch(form(path)))
 
 
 def _has_text_field(path: Path, settings: CorpusSettings) -> bool:
@@ -175,44 +167,11 @@ def _from_plain_text(path: Path, name: str, settings: CorpusSettings, counts: Co
     groups = {None: "", "source": name, "file": name, "folder": name.rpartition("/")[0] or "."}
     if settings.group_by not in groups:
         raise UserError(f"{path} is plain text, with no field {settings.group_by}. Group by file or by folder.")
-    texts = map(canonical, passages(read_chunks(path, settings.encoding), counts))
+    texts: Iterator[str] = map(canonical, passages(read_chunks(path, settings.encoding), counts))
+    if settings.trim_gutenberg:
+        texts = map(partial(without_gutenberg_wrapping, counts=counts), texts)
     for passage in numbered(Document(name, "", groups[settings.group_by]), texts, "#"):
         yield from in_units(passage, settings.documents)
-
-
-def _walk(root: Path, encoding: str, counts: Counts) -> list[Path]:
-    files, visited = [], set()
-
-    def fail(error: OSError) -> None:
-        raise error
-
-    for folder, subfolders, names in os.walk(root, onerror=fail, followlinks=True):
-        real = Path(folder).resolve()
-        if real in visited or (Path(folder) != root and (real / "lmlab.json").is_file()):
-            subfolders.clear()  # a loop of links, or lmlab's own output
-            continue
-        visited.add(real)
-        counts["hidden files and folders skipped"] += sum(name.startswith(".") for name in (*subfolders, *names))
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-        for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-            if path.is_file() and (form(path) == ".parquet" or not is_binary(path, encoding)):
-                files.append(path)
-            else:
-                counts["binary files skipped"] += 1
-    return files
-
-
-def _given_splits(root: Path, files: Sequence[Path], counts: Counts) -> dict[str, list[Path]] | None:
-    parts: dict[str, list[Path]] = {}
-    for path in files:
-        name = _SHARD.split(path.name)[0] if _SHARD.search(path.name) else path.relative_to(root).parts[0]
-        split = _SPLIT_NAMES.get(name.partition(".")[0].lower())
-        if split and not _is_code(path):
-            parts.setdefault(split, []).append(path)
-    if "train" not in parts or len(parts) < 2:
-        return None
-    counts["files beside the given splits left out"] = len(files) - sum(map(len, parts.values()))
-    return parts
 
 
 def _printable(name: str) -> str:

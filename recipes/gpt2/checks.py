@@ -7,8 +7,7 @@ from typing import Any
 import torch
 from transformers import GPT2LMHeadModel
 
-from ..progress import listener
-from ..sampling.inspection import Inspection
+from ..sampling.inspection import Inspection, tell_sample
 from ..scoring.quick import QUICK_CHECK_BYTES
 from ..storage import atomic
 from .causal import CausalModel
@@ -57,9 +56,7 @@ class Checker:
         }
         if step in snapshot_steps(plan.steps):
             check |= self._inspection.sample(model, plan.settings.train.seed)
-            bits = check["validation_bits_per_byte"]
-            heading = f"Step {step:,}" + (f", {bits:.3f} bits per byte" if bits else "")
-            listener().sample(heading, check["prompt"], check["samples"][0])
+            tell_sample(check)
         if "samples" in check or (check["validation_nll"] is not None and kept_step([*earlier, check]) == step):
             with atomic(self._checkpoints.model(step)) as draft:
                 model.network.save_pretrained(draft)

@@ -8,17 +8,16 @@ from torch import Tensor
 from .product import product
 from .rows import IGNORED
 
-_LOGITS_AT_ONCE = {True: 2**21, False: 2**27}  # on a CPU, and elsewhere
 
-
-def rows_per_chunk(embeddings: Tensor) -> int:
-    """Enough rows for a fast matrix product; on a CPU, few enough for their logits to stay in its cache."""
-    return max(256, _LOGITS_AT_ONCE[embeddings.is_cpu] // len(embeddings))
+def chunk_length(other_side: Tensor) -> int:
+    """Enough for a fast matrix product; on a CPU, little enough for the logits to stay in its cache."""
+    logits = 2**21 if other_side.is_cpu else 2**27
+    return max(256, logits // len(other_side))
 
 
 def target_log_probabilities(hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
     """For scoring. With no gradient to take, the chunks are of the vocabulary, so each embedding is read once."""
-    chunk, totals = max(256, _LOGITS_AT_ONCE[embeddings.is_cpu] // len(hidden)), []
+    chunk, totals = chunk_length(hidden), []
     of_targets = torch.zeros_like(targets, dtype=torch.float32)
     for start in range(0, len(embeddings), chunk):
         logits = product(hidden, embeddings[start : start + chunk].T).float()
@@ -43,14 +42,14 @@ class _FusedOutput(torch.autograd.Function):
         trained = (targets != IGNORED).unsqueeze(1)
         hidden = hidden * trained
         hidden_grad, embeddings_grad = torch.empty_like(hidden), embeddings.new_zeros(embeddings.T.shape)
-        likelihoods, chunk = torch.empty_like(targets, dtype=hidden.dtype), rows_per_chunk(embeddings)
+        likelihoods, chunk = torch.empty_like(targets, dtype=hidden.dtype), chunk_length(embeddings)
         # Of each target in its flattened chunk: scatter would copy all of a bf16 chunk to float32 and back.
         places = torch.arange(len(targets), device=targets.device) % chunk * len(weights) + targets.clamp(min=0)
         for start in range(0, len(hidden), chunk):
             rows = slice(start, start + chunk)
             error = product(hidden[rows], weights.T).softmax(-1)
             likelihoods[rows] = error.view(-1)[places[rows]]
-            error.view(-1).index_copy_(0, places[rows], likelihoods[rows] - 1)  # probabilities minus the one-hot target
+            error.view(-1)[places[rows]] = likelihoods[rows] - 1  # probabilities minus the one-hot target
             hidden_grad[rows] = product(error, weights)
             embeddings_grad += product(hidden[rows].T, error)
         ctx.save_for_backward(hidden_grad * trained, embeddings_grad.T.contiguous())

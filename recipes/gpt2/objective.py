@@ -1,12 +1,9 @@
-"""What `Trainer` runs: the batches of each step, and a module that turns one into a loss."""
+"""The module that `Trainer` runs: it turns a batch into a loss."""
 
 import copy
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from transformers import GPT2Model
@@ -14,10 +11,7 @@ from transformers import GPT2Model
 from .forward import hidden_states
 from .halves import Halves
 from .loss import summed_nll
-from .plan import Plan
-from .ranks import process_count, rank
 from .replay import Replayed
-from .rows import IGNORED, batch
 
 
 class Objective(torch.nn.Module):
@@ -26,7 +20,7 @@ class Objective(torch.nn.Module):
     def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, halves: Halves) -> None:
         super().__init__()
         self.body, self._dtype, self._dropout, self._halves = body, dtype, dropout, halves
-        self._weights, self._replayed = list(body.parameters()), Replayed(self._work)
+        self._weights, self.replayed = list(body.parameters()), Replayed(self._work)
 
     @cached_property
     def _twin(self) -> GPT2Model:
@@ -39,9 +33,10 @@ class Objective(torch.nn.Module):
     def _work(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None) -> list[Tensor]:
         """The summed NLL, then its gradient for each weight."""
         body = self._twin
-        hidden = hidden_states(body, inputs, self._dtype, self._dropout, generator)
-        nll = summed_nll(hidden, body.wte.weight, targets.flatten())
-        return [nll.detach(), *torch.autograd.grad(nll, list(body.parameters()))]
+        with torch.autocast(inputs.device.type, enabled=False):  # whatever precision a launcher was told to use
+            hidden = hidden_states(body, inputs, self._dtype, self._dropout, generator)
+            nll = summed_nll(hidden, body.wte.weight, targets.flatten())
+            return [nll.detach(), *torch.autograd.grad(nll, list(body.parameters()))]
 
     def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
         device = self._weights[0].device
@@ -50,7 +45,7 @@ class Objective(torch.nn.Module):
             nll, *gradients = self._in_halves(inputs, targets)
         else:  # shorter rows come in too many lengths to record
             is_full = inputs.shape[1] == self.body.config.n_positions
-            nll, *gradients = (self._replayed if is_full else self._work)(inputs, targets)
+            nll, *gradients = (self.replayed if is_full else self._work)(inputs, targets)
         return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
     def _in_halves(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
@@ -75,30 +70,3 @@ class _KnownGradients(torch.autograd.Function):
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
         return None, None, *torch._foreach_mul(gradients, scale)
-
-
-@dataclass(frozen=True)
-class Batches:
-    """This rank's share of every step from `first_step` on. To `Trainer`, the whole run is one epoch."""
-
-    plan: Plan
-    first_step: int = 0
-
-    def __len__(self) -> int:
-        return self.plan.steps * self.plan.settings.train.accumulation
-
-    def __iter__(self) -> Iterator[dict[str, Tensor | float]]:
-        train = self.plan.settings.train
-        parts = train.accumulation * process_count()
-        for step in range(self.first_step, self.plan.steps):
-            inputs, targets = batch(self.plan.rows, step * train.batch_rows, train.batch_rows)
-            trained = targets != IGNORED
-            length = np.flatnonzero(trained.any(axis=0))[-1] + 1
-            # Trainer averages over the parts, however many targets each has. This makes it a mean over targets.
-            weight = parts / int(trained.sum())
-            for part in range(rank(), parts, process_count()):
-                yield {
-                    "inputs": torch.from_numpy(inputs[part::parts, :length]),
-                    "targets": torch.from_numpy(targets[part::parts, :length]),
-                    "weight": weight,
-                }

@@ -59,7 +59,7 @@ class MuonWithAdamW(torch.optim.AdamW):
             },
         ]
         super().__init__(groups, betas=(0.8, 0.99), eps=1e-10, fused=True)
-        self._updates, self._halves = Replayed(partial(_muon_updates, dtype=dtype)), halves
+        self.replayed, self._halves = Replayed(partial(_muon_updates, dtype=dtype)), halves
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         if self.param_groups[0]["muon"]:
@@ -77,7 +77,7 @@ class MuonWithAdamW(torch.optim.AdamW):
         torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
         torch._foreach_lerp_(gradients, momenta, MOMENTUM)  # Nesterov
         torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-        torch._foreach_sub_(weights, self._updates(*gradients), alpha=group["lr"])
+        torch._foreach_sub_(weights, self.replayed(*gradients), alpha=group["lr"])
 
 
 def _shared_out(weights: Sequence[Tensor], count: int) -> list[list[Tensor]]:

@@ -4,9 +4,16 @@ A small model's kernels end sooner than Python can launch the next. A replay lau
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+
+class _Recording(NamedTuple):
+    graph: torch.cuda.CUDAGraph
+    arguments: list[Tensor]
+    answers: list[Tensor]
 
 
 class Replayed:
@@ -17,7 +24,7 @@ class Replayed:
 
     def __init__(self, work: Callable[..., list[Tensor]]) -> None:
         self._work = work
-        self._recordings: dict[tuple[torch.Size, ...], tuple[torch.cuda.CUDAGraph, list[Tensor], list[Tensor]]] = {}
+        self._recordings: dict[tuple[torch.Size, ...], _Recording] = {}
 
     def __call__(self, *tensors: Tensor) -> list[Tensor]:
         if not tensors[0].is_cuda:
@@ -25,17 +32,21 @@ class Replayed:
         shapes = tuple(tensor.shape for tensor in tensors)
         if shapes not in self._recordings:
             self._recordings[shapes] = self._record([tensor.clone() for tensor in tensors])
-        graph, arguments, answers = self._recordings[shapes]
-        torch._foreach_copy_(arguments, tensors)
-        graph.replay()
-        return answers
+        recording = self._recordings[shapes]
+        torch._foreach_copy_(recording.arguments, tensors)
+        recording.graph.replay()
+        return recording.answers
 
-    def _record(self, arguments: list[Tensor]) -> tuple[torch.cuda.CUDAGraph, list[Tensor], list[Tensor]]:
-        device, graph = arguments[0].device, torch.cuda.CUDAGraph()
-        memory = next((earlier.pool() for earlier, _, _ in self._recordings.values()), None)
+    def close(self) -> None:
+        """Free the recordings' memory now: the garbage collector might come in the middle of another recording."""
+        self._recordings.clear()
+
+    def _record(self, arguments: list[Tensor]) -> _Recording:
+        graph = torch.cuda.CUDAGraph()
+        memory = next((earlier.graph.pool() for earlier in self._recordings.values()), None)
         # Libraries set themselves up on a first call, which cannot be recorded. It must leave dropout's draws alone.
-        with torch.random.fork_rng([device]):
+        with torch.random.fork_rng([arguments[0].device]):
             self._work(*arguments)
         # NCCL's own thread goes on polling meanwhile.
-        with torch.cuda.graph(graph, memory, torch.cuda.Stream(device), capture_error_mode="thread_local"):
-            return graph, arguments, self._work(*arguments)
+        with torch.cuda.device(arguments[0].device), torch.cuda.graph(graph, memory, capture_error_mode="thread_local"):
+            return _Recording(graph, arguments, self._work(*arguments))

@@ -5,7 +5,7 @@ import itertools
 import statistics
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any
 
@@ -15,13 +15,14 @@ from transformers.utils.logging import disable_progress_bar
 
 from ...configs.errors import Interrupted, UserError
 from ..progress import listener
+from .batches import Batches
 from .checkpoints import Checkpoints
 from .checks import Checker
 from .halves import halves_for
 from .hardware import Hardware, find_hardware, keep_freed_memory
 from .model import embed_by_neighbours, new_model
 from .monitor import Monitor
-from .objective import Batches, Objective
+from .objective import Objective
 from .optimizer import MuonWithAdamW, learning_rate_factor
 from .plan import Plan
 from .ranks import process_count, rank
@@ -43,10 +44,10 @@ def _parts(network: GPT2LMHeadModel, plan: Plan, hardware: Hardware) -> Iterator
     keep_freed_memory()
     body, train = network.to(hardware.device).transformer, plan.settings.train
     with halves_for(hardware.device) as halves:
-        yield (
-            Objective(body, hardware.dtype, train.dropout or 0.0, halves),
-            MuonWithAdamW(body, train, hardware.dtype, halves),
-        )
+        objective = Objective(body, hardware.dtype, train.dropout or 0.0, halves)
+        optimizer = MuonWithAdamW(body, train, hardware.dtype, halves)
+        with closing(objective.replayed), closing(optimizer.replayed):
+            yield objective, optimizer
 
 
 def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False) -> float:
@@ -60,13 +61,13 @@ def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False
             f"device has {hardware.memory_bytes / 1e9:,.0f} GB. Shrink the model, or raise train.accumulation."
         )
     network = copy.deepcopy(base) if base else new_model(plan.settings.model, plan.material.tokenizer, 0)
-    part = next(iter(Batches(plan)))
+    parts = itertools.cycle(Batches(plan))
     moments = [time.perf_counter()]
     with _parts(network, plan, hardware) as (objective, optimizer):
         # A budget in time rests on this figure, so it gets a longer look than an estimate does.
         while len(moments) < 3 or moments[-1] - moments[1] < (1.5 if carefully or train.minutes else 0.15):
             for _ in range(train.accumulation):
-                loss = objective(**part)["loss"]
+                loss = objective(**next(parts))["loss"]
                 loss.backward()
             torch.nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
             optimizer.step()

@@ -49,3 +49,9 @@ def check_together(paths: Iterable[str]) -> None:
             if other := seen.get("/".join(parts[:length])):
                 raise HubError(f"{path} clashes with {other}.", "Conflict")
         seen[path.casefold()] = path
+
+
+def repo_and_revision(name: str) -> tuple[str, str]:
+    """Read REPO or REPO@REVISION."""
+    repo_id, _, revision = name.partition("@")
+    return repo_id, revision or "main"

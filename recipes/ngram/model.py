@@ -43,7 +43,8 @@ class NgramModel:
         self.training, self.settings = training, settings.model_copy(update={"order": self.order})
         self.tokenizer, self.start_id = training.tokenizer, training.tokenizer.end_id
         missing = range(len(weights) + 1, self.order + 1)
-        with ThreadPoolExecutor(2) as pool:  # each more would hold another level's working arrays
+        # The largest level starts first. A third thread would hold a third level's working arrays.
+        with ThreadPoolExecutor(2) as pool:
             found = pool.map(lambda n: weigh(self.levels, n, settings.smoothing == "kneser-ney"), reversed(missing))
         self.weights = [*weights, *reversed(list(found))]
         outcomes = np.ones(self.tokenizer.size)

@@ -43,7 +43,7 @@ def score_table(scores: Sequence[tuple[str, Mapping[str, Any]]]) -> Table:
     ]
     reasons = dict.fromkeys(score["reason"] for _, score in scores if score["reason"])
     header = ["Model", "Reference perplexity", "Bits per byte", "Bits per character", OWN_PERPLEXITY, "Tokens"]
-    return Table(header, rows, caption=" ".join([NOT_COMPARABLE, *reasons]))
+    return Table(header, rows, caption=" ".join(["Lower is better.", NOT_COMPARABLE, *reasons]))
 
 
 def run_scores(result: Result) -> Table:
@@ -87,7 +87,7 @@ def evidence_table(result: Result, widest: int = 80) -> Table:
         ],
         rows,
         prose=(0, 6),
-        caption="Known words and copies are looked up in the training text."
+        caption="The gap grows as a model memorises. Known words and copies are looked up in the training text."
         + " Real text is held-out text of the same length." * bool(real),
     )
 
@@ -125,7 +125,8 @@ def quality_table(result: Result) -> Table:
         "Uniform guess's bits per byte",
         OWN_PERPLEXITY,
     ]
-    return Table(header, [cells(row) for row in rows], caption=NOT_COMPARABLE)
+    caption = f"Lower is better. Continuations are test passages, scored after a prompt. {NOT_COMPARABLE}"
+    return Table(header, [cells(row) for row in rows], caption=caption)
 
 
 def budget_table(result: Result) -> Table:

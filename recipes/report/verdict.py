@@ -7,6 +7,8 @@ from ..runs import Result
 from ..scoring.intervals import FEWEST_UNITS
 from .tables import model_name, row_name
 
+_WELL_READ_EPOCHS = 8
+
 
 def run_verdict(result: Result) -> str:
     if not result["test"]:
@@ -19,7 +21,14 @@ def run_verdict(result: Result) -> str:
     rival = f"a Kneser-Ney {result['baseline_details']['order']}-gram on the same tokens"
     if own < count["nll"]:
         return f"GPT-2 needs {1 - own / count['nll']:.1%} fewer bits for the test split than {rival}."
-    return f"The count model wins: {rival} needs {1 - count['nll'] / own:.1%} fewer bits for the test split than GPT-2."
+    lead = f"{1 - count['nll'] / own:.1%} fewer bits for the test split than GPT-2"
+    return f"The count model wins: {rival} needs {lead}. {_remedy([result])}"
+
+
+def _remedy(beaten: Sequence[Result]) -> str:
+    if min(row["epochs"] for row in beaten) < _WELL_READ_EPOCHS:
+        return "GPT-2 gains with a larger budget: raise --minutes or --steps."
+    return "GPT-2 has read this text many times over, and needs more of it."
 
 
 def verdict(result: Result) -> list[str]:
@@ -27,14 +36,27 @@ def verdict(result: Result) -> list[str]:
     rows = result["rows"]
     ranked = sorted((row for row in rows if row["difference"] is not None), key=lambda row: row["difference"])
     sentences = [_finding(result, ranked)]
+    if len(tied := _tied(ranked)) > 1:
+        shortest = max(tied, key=lambda row: row["tokenizer_stats"]["bytes_per_token"])
+        sentences.append(
+            f"If you must choose, {row_name(shortest, rows)} needs the fewest tokens for the text, "
+            "so it sees furthest back and writes in the fewest steps."
+        )
     sentences += [
         f"{row_name(row, rows)} is not ranked. {row['test']['reason']}" for row in rows if row["difference"] is None
     ]
     if beaten := [row for row in ranked if row["baselines"] and row["baselines"]["ngram"]["nll"] < row["test"]["nll"]]:
-        sentences.append(f"The count model wins over GPT-2 on the same tokens for {_and(beaten, rows)}.")
+        sentences.append(
+            f"The count model wins over GPT-2 on the same tokens for {_and(beaten, rows)}. {_remedy(beaten)}"
+        )
     if result["units"] >= FEWEST_UNITS:
         sentences.append(_limits(result))
     return sentences
+
+
+def _tied(ranked: Sequence[Result]) -> list[Result]:
+    """The lowest row, and those whose distance from it may be nothing."""
+    return [row for row in ranked if row["difference_interval"] and row["difference_interval"][0] <= 0]
 
 
 def _finding(result: Result, ranked: Sequence[Result]) -> str:
@@ -45,7 +67,7 @@ def _finding(result: Result, ranked: Sequence[Result]) -> str:
     lowest = best["test"]["reference_perplexity"]
     if result["units"] < FEWEST_UNITS:
         return f"No winner: the test split has only {_units(result)}, and an interval needs {FEWEST_UNITS}."
-    if close := [row for row in ranked[1:] if row["difference_interval"][0] <= 0]:
+    if close := _tied(ranked)[1:]:
         behind = [row for row in ranked[1:] if row not in close]
         return (
             f"Too close to call between {_and([best, *close], rows)}{budget}. {row_name(best, rows)} has the lowest "

@@ -43,7 +43,7 @@ class Decoding:
 def prompt_for(model: LanguageModel, prompt: str) -> str:
     """Where tokens carry the space before them, a trailing space would rule out every likely word, so it goes."""
     prompt = canonical(prompt)
-    return prompt if model.tokenizer.kind in ("char", "byte") else prompt.rstrip(" ")
+    return prompt if model.tokenizer.spells else prompt.rstrip(" ")
 
 
 def prompt_ids(model: LanguageModel, prompt: str) -> list[int]:

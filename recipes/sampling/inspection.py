@@ -5,6 +5,7 @@ from typing import Any
 from ...configs.schema import SampleSettings
 from ..corpus.material import Material
 from ..model import LanguageModel
+from ..progress import listener
 from ..scoring.quick import QuickCheck
 from .evidence import draw_samples, sample_prompt
 from .generate import prompt_for
@@ -25,3 +26,8 @@ class Inspection:
         prompt = prompt_for(model, self._prompt)
         samples = draw_samples(model, prompt, self._characters, seed)
         return {"train_bits_per_byte": self._train.run(model)[1], "prompt": prompt, "samples": samples}
+
+
+def tell_sample(check: dict[str, Any]) -> None:
+    heading, bits = "Sample" if check["step"] is None else f"Step {check['step']:,}", check["validation_bits_per_byte"]
+    listener().sample(heading + (f", {bits:.3f} bits per byte" if bits else ""), check["prompt"], check["samples"][0])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..model import Floats
 from .intervals import Interval, ratio_interval
@@ -21,8 +22,9 @@ def _nll(seeds: Sequence[Scored]) -> Floats:
     return np.array([seed.columns["nll"] for seed in seeds])
 
 
-def unit_count(scored: Scored) -> int:
-    return len(set(scored.groups)) if any(scored.groups) else len(scored.groups)
+def units_of(scored: Scored) -> NDArray[np.int64]:
+    """For each document, the number of its group, or its own where there are no groups."""
+    return np.unique(scored.groups, return_inverse=True)[1] if any(scored.groups) else np.arange(len(scored.groups))
 
 
 def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
@@ -32,7 +34,7 @@ def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
     the data, its intervals hold together over every pair of rows.
     """
     first = rows[0][0]
-    units = np.unique(first.groups, return_inverse=True)[1] if any(first.groups) else np.arange(len(first.groups))
+    units = units_of(first)
     counts = np.bincount(units, first.columns["reference_tokens"]).astype(float)
     by_unit = [np.bincount(units, _nll(seeds).mean(axis=0)).astype(float) for seeds in rows]
     by_seed = [_nll(seeds).sum(axis=1) / counts.sum() for seeds in rows]
@@ -49,7 +51,7 @@ def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
             "difference": float(np.exp(by_seed[row].mean())) - lowest,
             "difference_interval": perplexities(
                 ratio_interval(
-                    by_unit[row] - by_unit[best], counts, [by_seed[row], by_seed[best]] * (row != best), pairs
+                    by_unit[row] - by_unit[best], counts, [] if row == best else [by_seed[row], by_seed[best]], pairs
                 ),
                 scale=lowest,
                 less=lowest,

@@ -64,28 +64,42 @@ def _shakespeare(path: Path) -> tuple[str, str]:
     return parts
 
 
-def _pretrain(preset: str, precision: str, seed: int, *flags: object) -> Measured:
-    return cold("pretrain", "--config", preset, "--set", f"train.precision={precision}", "--seed", seed, *flags)
+def _pretrain(preset: str, precision: str, seed: int, *flags: object, device: str = "cpu") -> Measured:
+    hardware = (
+        "--set",
+        f"train.precision={precision}",
+        "--set",
+        f"train.device={'cpu' if device == 'cpu' else 'auto'}",
+    )
+    return cold("pretrain", "--config", preset, *hardware, "--seed", seed, *flags)
 
 
-def against_nanogpt(given: Given) -> Iterator[Line]:
+def _nanogpt(given: Given, device: str) -> list[peers.Outcome]:
     assert given.shakespeare and given.nanogpt
     texts = _shakespeare(given.shakespeare)
-    theirs = [peers.nanogpt(given.nanogpt, *texts, "cpu") for _ in range(given.repeats)]
+    return [peers.nanogpt(given.nanogpt, *texts, device) for _ in range(given.repeats)]
+
+
+def _to_nanogpts_loss(
+    theirs: Sequence[peers.Outcome], preset: str, precisions: Sequence[str], device: str
+) -> Iterator[Line]:
     training, whole = median(run.train_seconds for run in theirs), median(run.seconds for run in theirs)
-    peer = f"{theirs[0].figure:.3f} in {training:.1f} s ({whole:.1f} s whole)"
-    for precision in PRECISIONS:
+    peer = f"{median(run.figure for run in theirs):.3f} in {training:.1f} s ({whole:.1f} s whole)"
+    for precision in precisions:
         ours = [
-            _pretrain("shakespeare-sprint", precision, seed, "--corpus", "shakespeare") for seed in range(given.repeats)
+            _pretrain(preset, precision, seed, "--corpus", "shakespeare", device=device) for seed in range(len(theirs))
         ]
         seconds, process = _train_seconds(ours), median(run.seconds for run in ours)
         found = f"{max(map(_loss, ours)):.3f} at worst, in {seconds:.1f} s ({process:.1f} s whole)"
-        yield [
-            f"To nanoGPT's loss, {precision}",
-            peer,
-            found,
-            f"{training / seconds:.1f}× ({whole / process:.1f}× whole)",
-        ]
+        ratios = f"{training / seconds:.1f}× ({whole / process:.1f}× whole)"
+        yield [f"To nanoGPT's loss, {device.upper()}, {precision}", peer, found, ratios]
+
+
+def against_nanogpt(given: Given) -> Iterator[Line]:
+    theirs = _nanogpt(given, "cpu")
+    yield from _to_nanogpts_loss(theirs, "shakespeare-sprint", PRECISIONS, "cpu")
+    training = median(run.train_seconds for run in theirs)
+    peer = f"{theirs[0].figure:.3f} in {training:.1f} s"
     in_its_time = ("--corpus", "shakespeare", "--minutes", 0.95 * training / 60)  # a time budget is an estimate
     for precision in PRECISIONS:
         ours = [_pretrain("shakespeare-minute", precision, seed, *in_its_time) for seed in range(given.repeats)]
@@ -98,12 +112,21 @@ def against_nanogpt(given: Given) -> Iterator[Line]:
         ]
 
 
-def against_nanogpt_on_a_gpu(given: Given) -> Iterator[Line]:
+def against_the_published_loss(given: Given) -> Iterator[Line]:
     assert given.shakespeare
     _shakespeare(given.shakespeare)
     run = _pretrain("shakespeare", "auto", 0, "--corpus", "shakespeare")
     found = f"{_loss(run):.4f} in {_train_seconds([run]):.0f} s ({run.seconds:.0f} s whole)"
     yield ["To nanoGPT's GPU loss", "1.4697 in about 180 s on an A100 (published)", found, ""]
+
+
+def against_nanogpt_on_cuda(given: Given) -> Iterator[Line]:
+    import torch
+
+    if not torch.cuda.is_available():
+        yield ["nanogpt-cuda", "Skipped: needs a CUDA device", "", ""]
+        return
+    yield from _to_nanogpts_loss(_nanogpt(given, "cuda"), "shakespeare-gpu", ["bf16"], "cuda")
 
 
 def against_the_stock_trainer(given: Given) -> Iterator[Line]:
@@ -199,7 +222,8 @@ def against_the_ceiling(given: Given) -> Iterator[Line]:
 # Each benchmark, and what it must be given.
 BENCHMARKS: dict[str, tuple[Callable[[Given], Iterator[Line]], tuple[str, ...]]] = {
     "nanogpt": (against_nanogpt, ("shakespeare", "nanogpt")),
-    "nanogpt-gpu": (against_nanogpt_on_a_gpu, ("shakespeare",)),
+    "nanogpt-gpu": (against_the_published_loss, ("shakespeare",)),
+    "nanogpt-cuda": (against_nanogpt_on_cuda, ("shakespeare", "nanogpt")),
     "trainer": (against_the_stock_trainer, ()),
     "kneser-ney": (against_kneser_ney, ()),
     "kenlm": (against_kenlm, ("wikitext", "kenlm")),

@@ -88,13 +88,15 @@ def server() -> Timings:
 
 
 def generation() -> Timings:
-    """100 tokens drawn from the whole vocabulary, less the end marker."""
+    """100 tokens drawn from the whole vocabulary. Ours stops at an end marker, so it draws several texts."""
     import torch
 
     model: Any = load_model("gpt2")
-    ours = _seconds(lambda: [*map(list, generations(model, "", Decoding(max_tokens=100), samples=5, seed=0))])
-    drawn = sum(len(list(each)) for each in generations(model, "", Decoding(max_tokens=100), samples=5, seed=0))
-    yield "Python: 100 tokens by generations", ours / drawn * 100
+
+    def draw() -> int:
+        return sum(len(list(each)) for each in generations(model, "", Decoding(max_tokens=100), samples=5, seed=0))
+
+    yield "Python: 100 tokens by generations", 100 / draw() * _seconds(draw)
     ids = torch.tensor([[model.start_id]], device=model.network.device)
     stock = partial(model.network.generate, ids, do_sample=True, top_k=0, max_length=101, eos_token_id=None)
     yield "Python: 100 tokens by the stock model.generate", _seconds(stock)

@@ -36,7 +36,7 @@ def view(names: list[str], text: str, temperature: float, seed: int) -> Markup:
         [generation] = generations(
             model,
             text,
-            Decoding(max_tokens=240 if model.tokenizer.kind in ("char", "byte") else 60, temperature=temperature),
+            Decoding(max_tokens=240 if model.tokenizer.spells else 60, temperature=temperature),
             seed=seed,
         )
         expecting.append(heading(name) + part("bars", next_tokens(model, text, top=6), visible))

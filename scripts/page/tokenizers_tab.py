@@ -9,7 +9,7 @@ from markupsafe import Markup
 from ...recipes.corpus.corpus import Corpus
 from ...recipes.corpus.text import canonical
 from ...recipes.load import get_tokenizer
-from ...tokenizer.spec import KINDS
+from ...tokenizer.spec import COMPARED_KINDS, KINDS
 from ...tokenizer.view import cut
 from .parts import live, note, output, part
 
@@ -26,5 +26,5 @@ def view(corpus: Corpus, text: str, names: list[str]) -> Markup:
 
 def build(corpus: Corpus, example: str, opened: Any) -> None:
     text = gr.Textbox(example, label="Text", lines=2)
-    names = gr.CheckboxGroup(list(KINDS), value=["word", "char", "bpe"], label="Tokenizers")
+    names = gr.CheckboxGroup(list(KINDS), value=list(COMPARED_KINDS), label="Tokenizers")
     live([opened], lambda text, names: view(corpus, text, names), [text, names], output())

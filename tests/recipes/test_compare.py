@@ -20,7 +20,7 @@ def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
     flags = ["compare", "--corpus", corpus_file, *SMALL_FLAGS]
     status, out, err = lmlab.run(*flags, "--tokenizers", "word,char")
     assert status == 0
-    assert err.index("GPT-2 runs to train: 2") < err.index("Step 0")
+    assert err.index("GPT-2 runs to train: 2") < err.index("Step ")
     assert all(words in out for words in ("Reference perplexity", "not comparable", "Compute", "luck of the one seed"))
     [folder] = find_comparisons(Path("runs"))
     finished = {path: path.stat().st_mtime_ns for path in folder.glob("runs/*/model/model.safetensors")}

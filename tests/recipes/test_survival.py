@@ -12,7 +12,7 @@ import safetensors.torch
 from support import SMALL_FLAGS, small_run, weights
 
 from lmlab.configs.errors import Interrupted, UserError
-from lmlab.recipes.gpt2 import checkpoints, objective
+from lmlab.recipes.gpt2 import checkpoints
 from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.runs import open_run, read_result
 
@@ -47,16 +47,9 @@ def assert_same_run(folder, unbroken):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_at_the_end_of_the_step_and_the_run_resumes_bit_for_bit(
-    number, corpus_file, unbroken, monkeypatch
+    number, corpus_file, unbroken, signal_in_step_15
 ):
-    batch = objective.batch
-
-    def signalling_batch(rows, first, count):
-        if first == 14 * count:
-            os.kill(os.getpid(), number)
-        return batch(rows, first, count)
-
-    monkeypatch.setattr(objective, "batch", signalling_batch)
+    signal_in_step_15(number)
     with pytest.raises(Interrupted, match="saved at step 15 of 24"):
         small_run(corpus_file, out="run", set=LONGER)
     assert [path.name for path in Path("run/checkpoints").glob("checkpoint-*")] == ["checkpoint-15"]

@@ -44,6 +44,14 @@ def test_exported_splits_read_back_as_the_same_corpus(lmlab, corpus_file):
     assert "exists" in lmlab.error("data", "--export", "out")
 
 
+def test_a_newcomers_slips(lmlab, corpus_file):
+    assert lmlab.json("data", corpus_file) == lmlab.json("data", "--corpus", corpus_file)
+    assert "--smoothing" in lmlab("help", "ngram")
+    first, again = (lmlab.run("ngram", corpus_file, "--out", "runs/counts")[2] for _ in range(2))
+    assert ("is finished" in first, "is finished" in again) == (False, True)
+    assert "Did you mean runs/counts?" in lmlab.error("next", "runs/count")
+
+
 def test_a_terminal_that_lacks_a_character_gets_its_escape(corpus_file):
     command = [*LMLAB, "tokenizer", "show", "a b", "--tokenizers", "byte", "--corpus", corpus_file]
     assert b"\\xb7" in subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
@@ -61,6 +69,7 @@ def test_tokenizers_side_by_side(lmlab, corpus_file):
     [
         (["next", "runs/none", "a"], "Nothing is called runs/none"),
         (["next", "lab/none", "a"], "The local hub has no repo lab/none"),
+        (["generate", "m", "two", "words"], "too many: words. Put quotes"),
         (["generate", "m", "--top-p", "2"], "top-p"),
         (["pretrain", "--steps", "many"], "--steps"),
         (["pretrain", "--config", "tinny"], "The presets are"),

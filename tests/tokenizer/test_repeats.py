@@ -3,7 +3,7 @@ import random
 import pytest
 from support import documents
 
-from lmlab.tokenizer import repeats
+from lmlab.tokenizer import repeats, spans
 from lmlab.tokenizer.load import load_tokenizer
 from lmlab.tokenizer.spec import KINDS, parse_spec
 from lmlab.tokenizer.train import train_tokenizer
@@ -18,7 +18,7 @@ def texts(count):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_word_by_word_gives_the_ids_of_the_whole_text(kind, monkeypatch):
-    monkeypatch.setattr(repeats, "_BATCH_CHARACTERS", 2000)
+    monkeypatch.setattr(spans, "BATCH_CHARACTERS", 2000)
     monkeypatch.setattr(repeats, "_MOST_REMEMBERED", 100)
     tokenizer, some = train_tokenizer(parse_spec(kind), texts(300)), ["", *texts(1000), ""]
     assert [ids.tolist() for ids in tokenizer.encode_all(some)] == [tokenizer.backend.encode(t).ids for t in some]

@@ -1,6 +1,5 @@
 """The CUDA path against the CPU's. These are skipped where there is no GPU."""
 
-import os
 import signal
 from pathlib import Path
 
@@ -46,16 +45,10 @@ def test_each_replay_drops_other_values():
     assert len({module(inputs, targets, 1)["loss"].item() for _ in range(3)}) == 3
 
 
-def test_a_resumed_run_ends_as_an_unbroken_one(corpus_file, monkeypatch):
+def test_a_resumed_run_ends_as_an_unbroken_one(corpus_file, signal_in_step_15):
     settings = ON_GPU | {"train.dropout": 0.2, "train.precision": "float32"}
-    unbroken, batch = small_run(corpus_file, out="unbroken", set=settings), objective.batch
-
-    def signalling_batch(rows, first, count):
-        if first == 14 * count:
-            os.kill(os.getpid(), signal.SIGINT)
-        return batch(rows, first, count)
-
-    monkeypatch.setattr(objective, "batch", signalling_batch)
+    unbroken = small_run(corpus_file, out="unbroken", set=settings)
+    signal_in_step_15(signal.SIGINT)
     with pytest.raises(Interrupted):
         small_run(corpus_file, out="run", set=settings)
     assert Path("run/checkpoints/checkpoint-15").is_dir()

@@ -42,7 +42,7 @@ def stock_loss_and_gradients(network, inputs, targets):
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.bfloat16, 3e-2)])
 @pytest.mark.parametrize("plain_attention_up_to", [0, 999])
 def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_attention_up_to, monkeypatch):
-    monkeypatch.setattr(loss, "rows_per_chunk", lambda _: 7)
+    monkeypatch.setattr(loss, "chunk_length", lambda _: 7)
     monkeypatch.setattr(product, "_FEWEST_ROWS", 5)
     monkeypatch.setitem(forward._LONGEST_PLAIN_ATTENTION, dtype, plain_attention_up_to)
     network = random_network()
@@ -80,6 +80,16 @@ def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulatio
     clipped = expected_gradients / expected_gradients.norm().clamp(min=1)
     assert progress["checks"][-1]["loss"] == pytest.approx(expected, rel=1e-5)
     assert (seen[0] - clipped).norm() < 1e-4 * clipped.norm()
+
+
+def test_a_launchers_mixed_precision_changes_nothing():
+    module, (inputs, targets) = (
+        Objective(random_network().transformer, torch.float32, 0, Halves()),
+        torch.randint(50, (2, 2, 16)),
+    )
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = module(inputs, targets, 1)["loss"]
+    assert mixed == module(inputs, targets, 1)["loss"]
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():

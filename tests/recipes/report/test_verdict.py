@@ -6,6 +6,8 @@ def comparison(*intervals, seeds=1):
         {
             "tokenizer": name,
             "model": "gpt2",
+            "epochs": 1,
+            "tokenizer_stats": {"bytes_per_token": ord(name)},
             "test": {"reference_perplexity": 50 + sum(interval) / 2, "nll": 9},
             "difference": sum(interval) / 2,
             "difference_interval": interval,
@@ -27,8 +29,11 @@ def test_a_clear_winner():
 
 
 def test_too_close_to_call_and_a_count_model_that_wins():
-    finding, count, limits = verdict(comparison([0, 0], [-1, 3], [5, 9], seeds=3))
+    finding, choice, count, limits = verdict(comparison([0, 0], [-1, 3], [5, 9], seeds=3))
     assert finding.startswith("Too close to call between a and b")
     assert finding.endswith("clearly ahead of c.")
-    assert count == "The count model wins over GPT-2 on the same tokens for c."
+    assert choice.startswith("If you must choose, b needs the fewest tokens")
+    assert count.startswith(
+        "The count model wins over GPT-2 on the same tokens for c. GPT-2 gains with a larger budget"
+    )
     assert "3 seeds" in limits

@@ -189,9 +189,9 @@ def test_a_generator_of_texts_scores_as_a_list_does(trained):
     assert score(trained, corpus=iter(TEXTS)) == score(trained, corpus=TEXTS)
 
 
-@pytest.mark.parametrize("chunk", [1, 2**21])
+@pytest.mark.parametrize("chunk", [256, 600])
 def test_chunks_of_the_vocabulary_give_the_plain_log_softmax(chunk, monkeypatch):
-    monkeypatch.setitem(loss._LOGITS_AT_ONCE, True, chunk)
+    monkeypatch.setattr(loss, "chunk_length", lambda _: chunk)
     torch.manual_seed(0)
     hidden, embeddings, targets = torch.randn(600, 8), torch.randn(600, 8) * 3, torch.randperm(600)
     plain = (hidden.double() @ embeddings.double().T).log_softmax(-1)[range(600), targets]
