@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from transformers import GPT2Model
+from transformers.activations import NewGELUActivation
 
 from .product import product
 
@@ -32,7 +33,7 @@ def hidden_states(
         mixed = _attend(linear(attention.c_attn, block.ln_1(x).to(dtype)), batch, body.config.n_head)
         x = x + _drop(linear(attention.c_proj, mixed), dropout, generator)
         # GPT-2's own gelu_new is torch's tanh form, written out as eight operations.
-        act = partial(functional.gelu, approximate="tanh") if body.config.activation_function == "gelu_new" else mlp.act
+        act = partial(functional.gelu, approximate="tanh") if isinstance(mlp.act, NewGELUActivation) else mlp.act
         x = x + _drop(linear(mlp.c_proj, act(linear(mlp.c_fc, block.ln_2(x).to(dtype)))), dropout, generator)
     final: Tensor = body.ln_f(x)
     return final.to(dtype)
@@ -41,14 +42,14 @@ def hidden_states(
 def _attend(qkv: Tensor, batch: int, heads: int) -> Tensor:
     mixed: Tensor
     length = len(qkv) // batch
-    by_head = qkv.view(batch, length, 3, heads, -1).permute(2, 0, 3, 1, 4)  # 3, batch, heads, length, head width
+    parts = qkv.view(batch, length, 3, heads, -1)
     if qkv.is_cpu and qkv.requires_grad and length <= _LONGEST_PLAIN_ATTENTION[qkv.dtype]:
-        query, key, value = by_head.flatten(1, 2).unbind()
+        query, key, value = parts.permute(2, 0, 3, 1, 4).flatten(1, 2).unbind()  # batch × heads, length, head width
         future = qkv.new_full((length, length), -torch.inf).triu_(1)
         weights = torch.baddbmm(future, query, key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
         mixed = torch.bmm(weights, value).unflatten(0, (batch, heads))
     else:
-        query, key, value = by_head.unbind()
+        query, key, value = (part.transpose(1, 2) for part in parts.unbind(2))  # batch, heads, length, head width
         mixed = functional.scaled_dot_product_attention(query, key, value, is_causal=True)
     return mixed.transpose(1, 2).reshape(batch * length, -1)
 

@@ -65,11 +65,12 @@ def embed_by_neighbours(model: GPT2LMHeadModel, ids: Ids) -> None:
     first, second = np.divmod(bigrams, vocabulary)
     affinity = np.log1p(counts * frequency.sum() / frequency[first] / frequency[second])
     # One row for each token: what follows it, then what precedes it. Frequent neighbours weigh more.
-    places = np.stack([np.append(first, second), np.append(second, first + vocabulary)])
+    places = torch.from_numpy(np.stack([np.append(first, second), np.append(second, first + vocabulary)]))
     values = np.concatenate([affinity * frequency[second] ** 0.25, affinity * frequency[first] ** 0.25])
-    company = torch.sparse_coo_tensor(
-        torch.from_numpy(places), torch.from_numpy(values).float(), (vocabulary, 2 * vocabulary), check_invariants=True
-    )
+    with torch.sparse.check_sparse_tensor_invariants():
+        company = torch.sparse_coo_tensor(
+            places, torch.from_numpy(values), (vocabulary, 2 * vocabulary), dtype=torch.float32
+        )
     rank = min(width, vocabulary)
     directions, strengths, _ = torch.svd_lowrank(company.coalesce(), rank)
     found = directions * strengths.sqrt()

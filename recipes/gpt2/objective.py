@@ -1,8 +1,9 @@
 """The module that `Trainer` runs: it turns a batch into a loss."""
 
 import copy
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -22,21 +23,29 @@ class Objective(torch.nn.Module):
         self.body, self._dtype, self._dropout, self._halves = body, dtype, dropout, halves
         self._weights, self.replayed = list(body.parameters()), Replayed(self._work)
 
+    # `Trainer` walks the tree of modules four times a step through these two, which outlasts a small model's step.
+    def parameters(self, recurse: bool = True) -> Iterator[torch.nn.Parameter]:
+        return iter(self._weights)
+
+    def train(self, mode: bool = True) -> Self:
+        return self
+
     @cached_property
-    def _twin(self) -> GPT2Model:
-        """The same memory, with none of the hooks that a launcher adds to the weights: a recording cannot hold them.
+    def _twin(self) -> tuple[GPT2Model, list[Tensor]]:
+        """A body and its weights, in the same memory but free of a launcher's hooks, which a recording cannot hold.
 
         It is made at the first step, since `Trainer` may move the weights before that.
         """
-        return copy.deepcopy(self.body, {id(weight): torch.nn.Parameter(weight.detach()) for weight in self._weights})
+        weights: list[Tensor] = [torch.nn.Parameter(weight.detach()) for weight in self._weights]
+        return copy.deepcopy(self.body, dict(zip(map(id, self._weights), weights, strict=True))), weights
 
     def _work(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None) -> list[Tensor]:
         """The summed NLL, then its gradient for each weight."""
-        body = self._twin
+        body, weights = self._twin
         with torch.autocast(inputs.device.type, enabled=False):  # whatever precision a launcher was told to use
             hidden = hidden_states(body, inputs, self._dtype, self._dropout, generator)
             nll = summed_nll(hidden, body.wte.weight, targets.flatten())
-            return [nll.detach(), *torch.autograd.grad(nll, list(body.parameters()))]
+            return [nll.detach(), *torch.autograd.grad(nll, weights)]
 
     def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
         device = self._weights[0].device

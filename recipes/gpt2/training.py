@@ -46,7 +46,8 @@ def _parts(network: GPT2LMHeadModel, plan: Plan, hardware: Hardware) -> Iterator
     with halves_for(hardware.device) as halves:
         objective = Objective(body, hardware.dtype, train.dropout or 0.0, halves)
         optimizer = MuonWithAdamW(body, train, hardware.dtype, halves)
-        with closing(objective.replayed), closing(optimizer.replayed):
+        # With one device there is nothing to gain from handing each backward pass to another thread.
+        with closing(objective.replayed), closing(optimizer.replayed), torch.autograd.set_multithreading_enabled(False):
             yield objective, optimizer
 
 
