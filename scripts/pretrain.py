@@ -1,5 +1,6 @@
 """`lmlab pretrain`"""
 
+from ..recipes.gpt2.ranks import leave_launcher
 from .options import Budgeting, Configuring, Json, Out, Push, Reading, TokenizerName
 from .results import show_loading, show_run
 from .terminal import show_json
@@ -32,6 +33,7 @@ def pretrain(
     result = recipe.pretrain(
         reading.corpus, tokenizer=tokenizer, init_from=init_from, pairs=pairs, out=out, push=push, **options
     )
+    leave_launcher()
     if result and json:
         show_json(result)
     elif result:

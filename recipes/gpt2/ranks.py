@@ -1,4 +1,4 @@
-"""The processes that `torchrun` or `accelerate launch` started. With one process, nothing here imports torch."""
+"""The processes that `torchrun` or `accelerate launch` started. With no launcher, nothing here imports torch."""
 
 import os
 from typing import Any
@@ -36,3 +36,12 @@ def on_any_rank(*flags: bool) -> list[bool]:
         total > 0
         for total in reduce(torch.tensor(flags, dtype=torch.int32, device=PartialState().device), "sum").tolist()
     ]
+
+
+def leave_launcher() -> None:
+    """Every rank calls this after its last run. NCCL warns of a process that ends without it."""
+    if "RANK" in os.environ:
+        import torch.distributed
+
+        if torch.distributed.is_initialized():
+            torch.distributed.destroy_process_group()
