@@ -1,6 +1,5 @@
 """The peers, each run in a process of its own as its users would run it. None of them comes with lmlab."""
 
-import json
 import pickle
 import re
 import shutil
@@ -98,8 +97,8 @@ def harness(python: Path, model: str, pairs: Path, batch: int) -> Outcome:
     return Outcome(seconds, float(out.split()[-1]))
 
 
-def stock_trainer(lr: float, bf16: bool, seconds: float, seed: int) -> tuple[Path, float]:
-    """Return the model's folder and its tokens per second."""
+def stock_trainer(lr: float, bf16: bool, seconds: float, seed: int) -> tuple[Path, Outcome]:
+    """Return the model's folder too. The figure is its tokens per second."""
     out = Path(f"stock-{lr}-{bf16}-{seconds}-{seed}")
-    log = _run(sys.executable, "-m", "lmlab.scripts.bench.stock", out, lr, bf16, seconds, seed)[1]
-    return out, float(json.loads(log.splitlines()[-1]))
+    whole, log = _run(sys.executable, "-m", "lmlab.scripts.bench.stock", out, lr, bf16, seconds, seed)
+    return out, Outcome(whole, *map(float, log.splitlines()[-1].split()))

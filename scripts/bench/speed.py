@@ -133,12 +133,14 @@ def against_the_stock_trainer(given: Given) -> Iterator[Line]:
     def bits(model: object, split: str) -> float:
         return float(measure("score", model, "--corpus", "sotu", "--split", split).result[0]["bits_per_byte"])
 
-    bf16 = max((False, True), key=lambda bf16: peers.stock_trainer(1e-3, bf16, 3, 0)[1])
+    bf16 = max((False, True), key=lambda bf16: peers.stock_trainer(1e-3, bf16, 3, 0)[1].figure)
     first_seed = {lr: peers.stock_trainer(lr, bf16, 240, 0) for lr in (5e-4, 1e-3, 2e-3)}
     lr = min(first_seed, key=lambda lr: bits(first_seed[lr][0], "validation"))
     theirs = [first_seed[lr], *(peers.stock_trainer(lr, bf16, 240, seed) for seed in range(1, given.repeats))]
-    goal, speed = median(bits(model, "test") for model, _ in theirs), median(speed for _, speed in theirs)
-    peer = f"{goal:.3f} bits per byte in 240 s, {speed:,.0f} tokens/s ({'bf16' if bf16 else 'float32'}, rate {lr})"
+    goal, speed = median(bits(model, "test") for model, _ in theirs), median(run.figure for _, run in theirs)
+    training = median(run.train_seconds for _, run in theirs)
+    chosen = f"{'bf16' if bf16 else 'float32'}, rate {lr}"
+    peer = f"{goal:.3f} bits per byte in {training:.0f} s, {speed:,.0f} tokens/s ({chosen})"
     steps = 150
     while _pretrain("default", "auto", 0, "--steps", steps).result["test"]["bits_per_byte"] > goal:
         steps = round(steps * 1.25)
@@ -151,7 +153,7 @@ def against_the_stock_trainer(given: Given) -> Iterator[Line]:
             f"To the stock Trainer's loss, {precision}",
             peer,
             found,
-            f"{240 / seconds:.1f}×, {ours_speed / speed:.1f}× the tokens/s",
+            f"{training / seconds:.1f}×, {ours_speed / speed:.1f}× the tokens/s",
         ]
 
 

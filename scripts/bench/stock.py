@@ -15,7 +15,7 @@ _TIMED_STEPS = 12
 
 
 def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
-    """Train for about `seconds`, save to `out`, and print the tokens per second."""
+    """Train for about `seconds`, save to `out`, and print the tokens per second and the seconds that it took."""
     settings = load_settings()
     material, shape, batch = load_material(settings), settings.model, settings.train.batch_rows
     ids = torch.from_numpy(material.stream.ids.astype("int64"))
@@ -45,10 +45,11 @@ def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
         return network, (time.perf_counter() - started) / steps
 
     train(2)  # the first steps of a process are slow
-    network, per_step = train(round(seconds / train(_TIMED_STEPS)[1]))
+    steps = round(seconds / train(_TIMED_STEPS)[1])
+    network, per_step = train(steps)
     network.save_pretrained(out)
     material.tokenizer.save(out)
-    print(batch * shape.context_tokens / per_step)
+    print(batch * shape.context_tokens / per_step, steps * per_step)
 
 
 if __name__ == "__main__":
