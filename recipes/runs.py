@@ -104,9 +104,9 @@ class Run:
 
     def is_reused(self) -> bool:
         """Whether it is finished already, which the listener is told."""
-        if self.result:
+        if finished := bool(self.result):
             listener().note(f"{self.folder} is finished, and this is its result. To start afresh, give another --out.")
-        return bool(self.result)
+        return finished
 
     def finish(self, result: Result) -> None:
         write_json(self.folder / "result.json", result)

@@ -30,9 +30,9 @@ def say(text: str = "", style: str = "", console: Console = stdout, end: str = "
     console.print(Text(harmless(text), style), soft_wrap=True, end=end)
 
 
-def explain(text: str, style: str = "", console: Console = stdout) -> None:
+def explain(text: str, style: str = "") -> None:
     """Prose, which a terminal gets wrapped at its spaces. What is to be copied goes through `say`."""
-    console.print(Text(harmless(text), style), soft_wrap=not console.is_terminal)
+    stdout.print(Text(harmless(text), style), soft_wrap=not stdout.is_terminal)
 
 
 def show_notes(notes: Iterable[str]) -> None:
@@ -94,7 +94,7 @@ class TerminalListener(Listener):
 
     def note(self, text: str) -> None:
         self.told.add(text)
-        explain(text, console=stderr)
+        say(text, console=stderr)  # a note may hold a command
 
     def sample(self, heading: str, prompt: str, continuation: str) -> None:
         say(heading, "cyan", stderr)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, GPT2LMHeadModel
 from transformers.utils.logging import disable_progress_bar
 
@@ -61,7 +62,8 @@ class CausalModel:
             hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
             return target_log_probabilities(hidden, self.network.lm_head.weight.to(self._dtype), targets)
         logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
-        return -torch.nn.functional.cross_entropy(logits[wanted].float(), targets, reduction="none")
+        chunks = zip(logits[wanted].split(256), targets.split(256), strict=True)  # or the softmax is one more copy
+        return -torch.cat([cross_entropy(rows.float(), ids, reduction="none") for rows, ids in chunks])
 
     def state(self, ids: Sequence[int]) -> "CausalState":
         return CausalState(self, list(ids[-self.window :]))

@@ -60,10 +60,11 @@ class MuonWithAdamW(torch.optim.AdamW):
         ]
         super().__init__(groups, betas=(0.8, 0.99), eps=1e-10, fused=True)
         self.replayed, self._halves = Replayed(partial(_muon_updates, dtype=dtype)), halves
+        self._shares = _shared_out(groups[0]["params"], halves.count)
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         if self.param_groups[0]["muon"]:
-            self._halves.map(self._muon_step, _shared_out(self.param_groups[0]["params"], self._halves.count))
+            self._halves.map(self._muon_step, self._shares)
         super().step()
 
     @torch.no_grad()

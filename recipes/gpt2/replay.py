@@ -40,6 +40,7 @@ class Replayed:
     def close(self) -> None:
         """Free the recordings' memory now: the garbage collector might come in the middle of another recording."""
         self._recordings.clear()
+        del self._work  # which may refer to the owner of this, and so keep a whole model alive
 
     def _record(self, arguments: list[Tensor]) -> _Recording:
         graph = torch.cuda.CUDAGraph()

@@ -1,6 +1,7 @@
 """The tuned path against the stock forward pass."""
 
 import copy
+import weakref
 
 import pytest
 import torch
@@ -90,6 +91,14 @@ def test_a_launchers_mixed_precision_changes_nothing():
     with torch.autocast("cpu", torch.bfloat16):
         mixed = module(inputs, targets, 1)["loss"]
     assert mixed == module(inputs, targets, 1)["loss"]
+
+
+def test_a_closed_objective_is_freed_without_the_garbage_collector():
+    module = Objective(random_network().transformer, torch.float32, 0, Halves())
+    module.replayed.close()
+    left = weakref.ref(module)
+    del module
+    assert left() is None
 
 
 def test_dropout_drops_its_share_and_keeps_the_mean():
