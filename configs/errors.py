@@ -7,3 +7,13 @@ class UserError(ValueError):
 
 class Interrupted(KeyboardInterrupt):
     """Work stopped on request, with nothing lost. The message says how to go on."""
+
+
+def no_effect(option: str, reason: str) -> UserError:
+    flag = f"no-{option}" if option in ("ignore", "split") else option.replace("_", "-")
+    return UserError(f"--{flag} has no effect: {reason}. Leave it out.")
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's message."""
+    return str(error).strip().partition("\n")[0] or type(error).__name__

@@ -17,9 +17,9 @@ PRESETS = Path(__file__).parent / "presets"
 _SHORT_NAMES = {
     name: f"{section}.{name}"
     for section, names in {
-        "corpus": ("documents", "text_field", "group_by", "encoding", "limit", "split"),
+        "corpus": ("documents", "text_field", "files", "ignore", "group_by", "encoding", "limit", "split", "held_out"),
         "model": ("context_bytes",),
-        "train": ("steps", "minutes", "seed", "init_from", "pairs"),
+        "train": ("steps", "minutes", "seed", "init_from", "pairs", "device"),
         "score": ("reference", "stride"),
         "sample": ("prompt",),
         "ngram": ("order", "smoothing", "k"),
@@ -34,21 +34,39 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
 
 
-def load_settings(config: str | Path = "default", overrides: Mapping[str, Any] | None = None) -> Settings:
-    """`overrides` has short names (`steps`) or dotted keys (`train.lr`). A short name set to None is left out."""
-    is_preset = config in preset_names()
-    path = PRESETS / f"{config}.yaml" if is_preset else Path(config).expanduser()
-    if not path.is_file():
-        raise UserError(f"{config} is neither a file nor a preset. The presets are {', '.join(preset_names())}.")
-    tree = read_yaml(path) or {}
-    if not isinstance(tree, dict):
-        raise UserError(f"{config} must hold keys and values, such as `train: {{steps: 500}}`.")
+def load_settings(
+    config: str | Path = "default",
+    overrides: Mapping[str, Any] | None = None,
+    defaults: Mapping[str, Any] | None = None,
+) -> Settings:
+    """`overrides` has short names (`steps`) or dotted keys (`train.lr`). A short name set to None is left out.
+
+    They lie over the file, which lies over the preset that it names, which lies over `defaults`.
+    """
     given = {
         _SHORT_NAMES.get(key, key): value for key, value in (overrides or {}).items() if value is not None or "." in key
     }
     if given.get("train.steps") and given.get("train.minutes"):
         raise UserError("Give the budget in steps or in minutes, not both.")
-    return changed(changed(Settings(preset=str(config) if is_preset else "default"), flatten(tree)), given)
+    own = {"preset": config} if config in preset_names() else _read_config(Path(config).expanduser())
+    preset = given.get("preset") or own.get("preset") or "default"
+    if preset not in preset_names():
+        raise UserError(f"No preset is called {preset}. The presets are {', '.join(preset_names())}.")
+    if own.get("preset") not in (None, "default", preset):
+        raise UserError(f"Two presets are named, {own['preset']} and {preset}. Give one.")
+    settings = Settings()
+    for values in (defaults or {}, _read_config(PRESETS / f"{preset}.yaml"), own | {"preset": preset}, given):
+        settings = changed(settings, values)
+    return settings
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"{path} is neither a file nor a preset. The presets are {', '.join(preset_names())}.")
+    tree = read_yaml(path) or {}
+    if not isinstance(tree, dict):
+        raise UserError(f"{path} must hold keys and values, such as `train: {{steps: 500}}`.")
+    return flatten(tree)
 
 
 def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:

@@ -14,14 +14,18 @@ class Section(BaseModel):
 
 class CorpusSettings(Section):
     source: str = "sotu"
-    documents: Literal["file", "line", "paragraph"] = "file"
-    text_field: str | None = None
+    documents: Literal["auto", "file", "line", "paragraph"] = "auto"  # auto: a line in a list, else a file or a row
+    text_field: str | None = None  # a name or a path such as post.body, or several with commas between them
+    files: str | None = None  # in a folder, read only the files that match one of these patterns
+    ignore: bool = True  # honour a folder's .gitignore and .ignore files
     group_by: str | None = None
     encoding: str = "utf-8"
     trim_gutenberg: bool = True  # leave out the header and licence of a Project Gutenberg book
     limit: PositiveInt | None = None  # read only this many documents of each part
     split: bool = True
     validation: bool = True  # false: take none from train, and keep the last step
+    held_out: Annotated[float, Field(gt=0, le=0.3)] = 0.05  # the share of each of validation and test
+    rules: Annotated[int, Field(ge=1, le=2)] = 2  # 1: read and split as lmlab 0.2 did, for the runs that it made
 
 
 class ModelSettings(Section):

@@ -42,6 +42,7 @@ def assess(
         "leaks": None if tokenizer.lossy else check_leaks(corpus),
         "tokenizer_stats": asdict(measure(tokenizer, [example.text for example in held_out])),
         "reference": reference and {"name": settings.score.reference, "fingerprint": reference.fingerprint},
+        "learned_before": [path.stem for path in material.base_memories],
         "stride": stride,
         "test": None,
         "continuation": None,

@@ -1,5 +1,6 @@
 """The comparison: one run for each tokenization, under one budget, ranked on one scale."""
 
+import contextlib
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,18 +14,29 @@ from ..configs.typed import listed
 from ..tokenizer.spec import COMPARED_KINDS, parse_spec
 from .assess import held_out_pairs
 from .budget import Budget
-from .corpus.corpus import load_corpus
 from .corpus.material import Material
 from .count import counting_name, run_counting
 from .figures import duration
 from .gpt2.plan import draft_plan
 from .gpt2.ranks import process_count
-from .intake import CorpusArgument, corpus_label, fingerprints, material_for, read_arguments
+from .intake import CorpusArgument, corpus_for, corpus_label, fingerprints, material_for, read_arguments, refuse_options
+from .migration import default_folder, stopped_run
 from .pretrain import pretraining_name, run_pretraining
 from .progress import TasksOnly, listener, listening
 from .report.pages import write_comparison_report
 from .report.verdict import verdict
-from .runs import FORMAT, GPT2_SECTIONS, Result, Run, command_line, identity, open_run, read_result, run_name
+from .runs import (
+    FORMAT,
+    GPT2_SECTIONS,
+    AnotherRun,
+    Result,
+    Run,
+    command_line,
+    identity,
+    open_run,
+    read_result,
+    run_name,
+)
 from .sampling.inspection import tell_sample
 from .standings import tabulate
 from .storage import write_json
@@ -66,10 +78,14 @@ def compare(
     `sweep` maps settings to values to try. Each row keeps the values that do best on validation.
     """
     tokenizers, models, sweep = listed(tokenizers), listed(models), sweep or {}
-    settings, texts = read_arguments(corpus, config, options)
+    settings, texts = read_arguments(corpus, config, options, out)
     _check(settings, tokenizers, models, seeds, sweep)
+    if "gpt2" not in models:
+        given = options | {"seeds": seeds if seeds > 1 else None}
+        unused = ("steps", "minutes", "seed", "seeds", "match", "context_bytes", "stride", "device")
+        refuse_options(given, "count models are not trained in steps", *unused)
     settings = changed(settings, {"tokenizer": tokenizers[0]})
-    text = load_corpus(settings.corpus, texts)
+    text = corpus_for(settings, texts)
     if not text.has("test") or not text.has("validation"):
         splits, notes = " and ".join(text.summary["splits"]), " ".join(text.summary["notes"])
         raise UserError(f"A comparison needs validation and test text, and {text.name} gives only {splits}. {notes}")
@@ -81,8 +97,12 @@ def compare(
     name = run_name(
         settings, SECTIONS, corpus_label(settings, text), "compare", *["ngram"] * ("gpt2" not in models), extra=setter
     )
+    if not out and (stopped := stopped_run(name)):
+        with contextlib.suppress(AnotherRun):
+            grid: dict[str, Any] = {"tokenizers": tokenizers, "models": models, "seeds": seeds, "sweep": sweep}
+            return compare(texts or corpus, config=config, out=stopped, push=push, **options | grid)
     known = fingerprints("compare", rows[0].material) | {"the first tokenizer, which sets the budget,": tokenizers[0]}
-    with open_run(Path(out or Path("runs", name)), identity(settings, SECTIONS, known)) as run:
+    with open_run(Path(out or default_folder(name)), identity(settings, SECTIONS, known), text.files) as run:
         budget = _share_budget(run, settings, rows, seeds) if "gpt2" in models else None
         run.begin(settings)
         if (old := run.result) and (old["seeds"] > seeds or {row["tokenizer"] for row in old["rows"]} - {*tokenizers}):

@@ -16,7 +16,17 @@ from .corpus.material import Material
 from .corpus.text import canonical
 from .corpus.tokens import Stream
 from .deliver import deliver
-from .intake import CorpusArgument, corpus_label, fingerprints, load_material, read_arguments
+from .intake import (
+    CorpusArgument,
+    as_begun,
+    corpus_label,
+    fingerprints,
+    load_material,
+    read_arguments,
+    refuse_options,
+    refuse_sections,
+)
+from .migration import default_folder
 from .ngram.arpa import write_arpa
 from .ngram.files import load_ngram, save_ngram
 from .ngram.fit import fit, smoothing_notes
@@ -38,7 +48,11 @@ def count(
 
     `options` are the command's: `order=3`, `smoothing="add-k"`, `tokenizer="lower-word"` and so on.
     """
-    settings, texts = read_arguments(corpus, config, options)
+    settings, texts = read_arguments(corpus, config, options, out)
+    refuse_sections(options, "ngram", NGRAM_SECTIONS)
+    refuse_options(options, "a count model scores whole documents", "stride")
+    if settings.ngram.smoothing != "add-k":
+        refuse_options(options, "only --smoothing add-k uses it", "k")
     if arpa and settings.ngram.smoothing != "kneser-ney":
         raise UserError("Only a Kneser-Ney model can be written as ARPA. Leave out --smoothing or --arpa.")
     if arpa and Path(arpa).exists():
@@ -70,8 +84,11 @@ def counting_name(settings: Settings, material: Material) -> str:
 
 
 def run_counting(settings: Settings, material: Material, out: Path | None) -> Result:
-    name, known = counting_name(settings, material), fingerprints("ngram", material)
-    with open_run(out or Path("runs", name), identity(settings, NGRAM_SECTIONS, known)) as run:
+    name = counting_name(settings, material)
+    folder = out or default_folder(name)
+    material = as_begun(material, settings, folder)
+    known = fingerprints("ngram", material)
+    with open_run(folder, identity(settings, NGRAM_SECTIONS, known), material.corpus.files) as run:
         if not run.is_reused():
             _count(run, name, settings, material)
         return (run.result or {}) | {"folder": str(run.folder)}
@@ -79,7 +96,7 @@ def run_counting(settings: Settings, material: Material, out: Path | None) -> Re
 
 def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
     corpus = material.corpus
-    names = corpus.splits["train"].data["id"].to_pylist()
+    names = [document.id for document in corpus.documents("train")]
     training = Training(material.tokenizer, material.stream, names, open_vocabulary=settings.corpus.split)
     inspection = Inspection(material, settings.sample)
     started = time.perf_counter()

@@ -1,11 +1,13 @@
 """How a run ends: its model folder, result and report are written, and its model goes to the hub."""
 
 import shutil
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from ..configs.errors import UserError
+from ..configs.errors import UserError, no_effect
 from .corpus.corpus import short_name
 from .corpus.material import Material
 from .gpt2.checkpoints import Checkpoints
@@ -13,10 +15,13 @@ from .hub.names import NAMESPACE
 from .hub.publish import publish, push
 from .hub.store import Hub
 from .load import locate
-from .report.pages import model_card, write_run_report
-from .runs import Result, Run, read_result
+from .ngram.files import DESCRIPTION
+from .origins import Origin, record_origin
+from .public import describe
+from .report.pages import write_run_report
+from .runs import MANIFEST, Result, Run, read_result, stored_settings
 from .scoring.score import Scored
-from .storage import atomic, write_json, write_text
+from .storage import atomic, write_json
 
 
 def deliver(
@@ -27,27 +32,41 @@ def deliver(
         write_json(run.folder / "documents.json", asdict(scored), indent=None)
     with atomic(run.model) as draft:
         save(draft)
-        describe(draft, run, result, material)
+        stand_alone(draft, run, result, material)
+    memories = [material.corpus.memory_file(), *material.base_memories]
+    record_origin(run.folder, stored_settings(run.folder / "config.yaml"), material.corpus.fingerprint, memories)
     write_run_report(run.folder, result)
     run.finish(result)
 
 
-def describe(folder: Path, run: Run, result: Result, material: Material, step: int | None = None) -> None:
-    """Add what makes a model's folder stand alone. `step` is given for a snapshot, which was not scored on test."""
+def stand_alone(folder: Path, run: Run, result: Result, material: Material, step: int | None = None) -> None:
     if material.reference:
         material.reference.save(folder / "reference")
-    shutil.copyfile(run.folder / "config.yaml", folder / "config.yaml")
-    write_json(folder / "result.json", result | ({} if step is None else {"snapshot_step": step, "test": None}))
-    write_text(folder / "README.md", model_card(result, step))
+    describe(folder, result, stored_settings(run.folder / "config.yaml"), step)
+
+
+@contextmanager
+def _shareable(model: Path) -> Iterator[Path]:
+    """The folder itself, or a cleaned copy of one of format 1, whose card, result and settings hold private text."""
+    origin = Origin.of(model)
+    if not origin or origin.result["format"] > 1:
+        yield model
+        return
+    settings = stored_settings(model / "config.yaml")
+    record_origin(None, settings, origin.fingerprint, origin.memories)
+    with tempfile.TemporaryDirectory() as scratch:
+        copy = shutil.copytree(model, Path(scratch, model.name), copy_function=shutil.copyfile)
+        describe(copy, origin.result, settings, origin.result.get("snapshot_step"))
+        yield copy
 
 
 def publish_run(folder: Path, result: Result) -> str:
-    """`folder` is a run's, with its snapshots, or just its model's. Returns the hub id."""
+    """Returns the hub id."""
     checkpoints = Checkpoints(folder / "checkpoints")
     snapshots = [checkpoints.model(check["step"]) for check in result["checks"] if "samples" in check]
-    return publish(
-        Hub(), result["name"], Path(locate(folder)), {path.name: path for path in snapshots if path.is_dir()}
-    )
+    with ExitStack() as stack:
+        tagged = {path.name: stack.enter_context(_shareable(path)) for path in snapshots if path.is_dir()}
+        return publish(Hub(), result["name"], stack.enter_context(_shareable(folder / "model")), tagged)
 
 
 def push_run(run: Run) -> Result:
@@ -62,13 +81,24 @@ def push_run(run: Run) -> Result:
     return result
 
 
-def push_folder(source: Path, repo_id: str | None, message: str | None, tag: str | None) -> tuple[str, str]:
+def push_folder(
+    source: Path, repo_id: str | None, message: str | None, tag: str | None, with_text: bool
+) -> tuple[str, str]:
     """Return the repo and the commit. With no `repo_id`, a run goes where `pretrain` would put it."""
     if not source.is_dir():
         raise UserError(f"{source} is not a folder. Give a run, a model folder or a tokenizer folder.")
     model = Path(locate(source))
+    if any(model.rglob(DESCRIPTION)) != with_text:
+        if with_text:
+            raise no_effect("with_text", "only a count model holds its text")
+        raise UserError(
+            f"{source} holds a count model, and anyone who has one can read all of its training text. "
+            "To push it all the same, add --with-text."
+        )
     if repo_id is None:
-        result = read_result(model)
-        repo_id = publish_run(source, result) if result else short_name(str(source))
+        run = model.absolute().parent
+        result = read_result(run) if model.name == "model" and (run / MANIFEST).is_file() else None
+        repo_id = publish_run(run, result) if result else short_name(str(source))
     repo_id = repo_id if "/" in repo_id else f"{NAMESPACE}/{repo_id}"
-    return repo_id, push(Hub(), model, repo_id, message, tag)["id"]
+    with _shareable(model) as shared:
+        return repo_id, push(Hub(), shared, repo_id, message, tag)["id"]

@@ -12,10 +12,9 @@ from ..configs.load import changed
 from ..configs.schema import Settings
 from .assess import assess, evidence, real_evidence
 from .baselines import baselines
-from .corpus.leaks import overlap
 from .corpus.material import Material
-from .deliver import deliver, describe
-from .figures import duration, percent
+from .deliver import deliver, stand_alone
+from .figures import duration
 from .gpt2.causal import is_plain_gpt2, load_causal
 from .gpt2.checkpoints import Checkpoints
 from .gpt2.checks import kept_step, snapshot_steps
@@ -23,7 +22,7 @@ from .gpt2.hardware import find_hardware
 from .gpt2.plan import Plan, draft_plan
 from .gpt2.ranks import from_first_rank
 from .gpt2.training import time_step, train
-from .load import locate, training_corpus
+from .load import locate
 from .progress import listener
 from .runs import GPT2_SECTIONS, Run, command_line
 from .scoring import metric
@@ -47,8 +46,6 @@ class Experiment:
 
     def train(self) -> dict[str, Any]:
         plan, done = self.plan, self._checkpoints.latest()["step"]
-        for note in self._material.corpus.summary["notes"]:
-            listener().note(note)
         listener().note(
             f"{plan.size.parameters:,} parameters · {plan.steps:,} steps · {plan.steps * plan.tokens_per_step:,} tokens"
             f" · {plan.steps * plan.epochs_per_step:.2f} epochs\n"
@@ -90,9 +87,9 @@ class Experiment:
             "command": command_line("pretrain", self._asked, (*GPT2_SECTIONS, "tokenizer")),
             "hub_id": None,
         }
-        result["notes"] += result["baseline_details"]["notes"] + _seen_by_the_base(settings, material)
+        result["notes"] += result["baseline_details"]["notes"]
         for step in snapshot_steps(plan.steps):
-            describe(self._checkpoints.model(step), self._run, result, material, step)
+            stand_alone(self._checkpoints.model(step), self._run, result, material, step)
         deliver(self._run, result, scored, material, partial(shutil.copytree, self._checkpoints.model(kept)))
         self._checkpoints.prune(snapshot_steps(plan.steps), resumable=None)
 
@@ -100,16 +97,6 @@ class Experiment:
 def assist(plan: Plan, checkpoints: Checkpoints) -> None:
     """What every rank but the first does."""
     train(plan, _base_model(plan.settings), checkpoints)
-
-
-def _seen_by_the_base(settings: Settings, material: Material) -> list[str]:
-    """A note of how much of the test text an lmlab model that is continued had trained on."""
-    earlier = training_corpus(settings.train.init_from) if settings.train.init_from else None
-    if not earlier or not material.corpus.has("test") or earlier.fingerprint == material.corpus.fingerprint:
-        return []
-    found = overlap(list(material.corpus.documents("test")), earlier.texts("train"))
-    note = f"The base model had trained on {percent(found['share'])} of the test split's passages"
-    return [note + ", so the score is too good." if found["mostly_copied"] else note + "."] if found["share"] else []
 
 
 def _base_model(settings: Settings) -> GPT2LMHeadModel | None:

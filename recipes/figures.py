@@ -1,4 +1,6 @@
-"""Numbers as people read them."""
+"""Numbers and lists as people read them."""
+
+from collections.abc import Sequence
 
 MISSING = "–"
 
@@ -41,3 +43,13 @@ def interval(ends: list[float] | None, signed: bool = False) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def joined_by(conjunction: str, words: Sequence[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def some_of(names: Sequence[str], shown: int = 3) -> str:
+    more = len(names) - shown
+    return joined_by("and", [*names[:shown], f"{more:,} more"] if more > 1 else names or ["none"])

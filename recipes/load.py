@@ -1,24 +1,21 @@
 """From the names that users type to models and tokenizers."""
 
 import difflib
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ..configs.errors import UserError
 from ..tokenizer.codec import Tokenizer
 from ..tokenizer.load import load_tokenizer
 from ..tokenizer.spec import parse_spec
-from .corpus.corpus import Corpus, cached_corpus, load_corpus
-from .corpus.material import pairs_corpus
-from .corpus.sources import Texts
+from .corpus.corpus import Corpus
 from .corpus.tokens import trained_tokenizer
 from .hub.names import NAMESPACE, repo_and_revision
 from .hub.repo import identify
 from .hub.store import Hub
 from .model import LanguageModel
 from .ngram.files import DESCRIPTION, load_ngram
-from .runs import MANIFEST, read_result, stored_settings
+from .origins import Origin
+from .runs import MANIFEST
 from .storage import digest
 
 
@@ -75,25 +72,8 @@ def as_reference(tokenizer: Tokenizer, name: str) -> Tokenizer:
 
 
 def training_corpus(name: str | Path) -> Corpus | None:
-    """The corpus that an lmlab model was trained on: from the cache, or from its files if they are unchanged."""
-    place = locate(name)
-    result = read_result(place) if isinstance(place, Path) else None
-    if result is None:
-        return None
-    return cached_corpus(result["corpus"]["name"], result["corpus"]["cache_name"]) or as_own_corpus(Path(place), {})
-
-
-def as_own_corpus(folder: Path, changes: Mapping[str, Any], texts: Texts | None = None) -> Corpus | None:
-    """Read and split text as an lmlab model did, but for `changes`. None unless that gives the model's own corpus."""
-    try:
-        settings = stored_settings(folder, changes)
-        if settings.train.pairs and not changes:
-            corpus = pairs_corpus(Path(settings.train.pairs), settings.corpus)[0]
-        else:
-            corpus = load_corpus(settings.corpus, texts)
-    except UserError:
-        return None
-    return corpus if corpus.fingerprint == (read_result(folder) or {})["corpus"]["fingerprint"] else None
+    origin = Origin.of(locate(name))
+    return origin.corpus if origin else None
 
 
 def weights_fingerprint(name: str) -> str | None:

@@ -11,13 +11,15 @@ import yaml
 from filelock import FileLock, Timeout
 
 from ..configs.errors import UserError
-from ..configs.load import differences, flatten, load_settings, preset_names, read_yaml
+from ..configs.load import differences, flatten, load_settings, preset_names
 from ..configs.schema import Settings
+from . import migration
 from .corpus.corpus import short_name
+from .figures import some_of
 from .progress import listener
 from .storage import digest, read_json, sweep, write_json, write_text
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "lmlab.json"
 Result = dict[str, Any]
 
@@ -27,7 +29,11 @@ NGRAM_SECTIONS = ("corpus", "ngram", "score", "sample")
 
 # These change no figure. Text and tokenizers are known by their fingerprints, wherever they lie.
 _INCIDENTAL = ("preset", "corpus.source", "train.report_to")
-_PREDATED = {"corpus.trim_gutenberg": False}
+_DATA = "the data's fingerprint"
+
+
+class AnotherRun(UserError):
+    """The folder holds a run with other settings or text."""
 
 
 def departures(settings: Settings, sections: Collection[str]) -> dict[str, Any]:
@@ -41,6 +47,8 @@ def run_name(settings: Settings, sections: Collection[str], *words: str, extra: 
     if "train" not in sections:  # a count model has no use for a preset's name
         settings = settings.model_copy(update={"preset": "default"})
     unusual = {key: value for key, value in departures(settings, sections).items() if key not in _INCIDENTAL}
+    if settings.corpus.rules == 1:  # an earlier comparison finds its runs by their names
+        unusual = {key: value for key, value in unusual.items() if (key, value) not in migration.DEFAULTS.items()}
     preset = [settings.preset] if settings.preset != "default" else []
     name = "-".join(short_name(word) for word in [*words, *preset])
     return f"{name}-{digest([unusual, extra])[:6]}" if unusual or extra else name
@@ -68,19 +76,15 @@ def write_settings(path: Path, settings: Settings) -> None:
     write_text(path, yaml.safe_dump(settings.model_dump(), sort_keys=False, allow_unicode=True))
 
 
-def stored_settings(folder: Path, changes: Mapping[str, Any] | None = None) -> Settings:
-    """A run's or a model's own settings. One that it predates gets the value that it ran with."""
-    path = folder / "config.yaml"
-    stored = flatten(read_yaml(path)) if path.is_file() else {}
-    return load_settings(
-        path, {key: value for key, value in _PREDATED.items() if key not in stored} | dict(changes or {})
-    )
+def stored_settings(config: Path) -> Settings:
+    return load_settings(config, migration.predated_settings(config))
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
     identity: dict[str, Any]
+    files: Mapping[str, str]  # a hash of each that the corpus was read from
 
     @property
     def model(self) -> Path:
@@ -89,7 +93,7 @@ class Run:
     @property
     def settings(self) -> Settings | None:
         """As resolved when the run began, or None if it has not."""
-        return stored_settings(self.folder) if (self.folder / "config.yaml").is_file() else None
+        return stored_settings(self.folder / "config.yaml") if (self.folder / "config.yaml").is_file() else None
 
     @property
     def result(self) -> Result | None:
@@ -99,7 +103,7 @@ class Run:
         """The run answers from now on to the settings as asked for, and as resolved."""
         if not (self.folder / MANIFEST).is_file():
             identities = [self.identity, resolved_identity or self.identity]
-            write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities})
+            write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities, "files": self.files})
         write_settings(self.folder / "config.yaml", resolved)
 
     def is_reused(self) -> bool:
@@ -117,7 +121,7 @@ def read_result(folder: Path) -> Result | None:
 
 
 @contextmanager
-def open_run(folder: Path, wanted: dict[str, Any]) -> Iterator[Run]:
+def open_run(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> Iterator[Run]:
     """Hold the folder for this process alone. One that holds anything else is refused, and left as it is."""
     is_new = not folder.exists()
     if not is_new and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.glob("[!.]*"))):
@@ -132,10 +136,10 @@ def open_run(folder: Path, wanted: dict[str, Any]) -> Iterator[Run]:
         ) from None
     try:
         if (folder / MANIFEST).is_file():
-            _require_same(folder, wanted)
+            _require_same(folder, wanted, files)
         for drafts in (folder, folder / "checkpoints"):
             sweep(drafts)
-        yield Run(folder, wanted)
+        yield Run(folder, wanted, files)
     finally:
         lock.release()
         if is_new and not any(folder.glob("[!.]*")):  # refused before it began
@@ -143,14 +147,28 @@ def open_run(folder: Path, wanted: dict[str, Any]) -> Iterator[Run]:
             folder.rmdir()
 
 
-def _require_same(folder: Path, wanted: dict[str, Any]) -> None:
-    stored = read_json(folder / MANIFEST, FORMAT)["identities"]
+def _require_same(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> None:
+    manifest = read_json(folder / MANIFEST, FORMAT)
+    stored = manifest["identities"]
 
     def changes(old: dict[str, Any]) -> list[str]:
-        # A setting that the run predates cannot have changed it.
-        return [f"{key} was {old[key]} and is now {wanted.get(key)}" for key in old if old[key] != wanted.get(key)]
+        # A setting that the run predates cannot have changed it. Tokenizers change because the text does.
+        keys = [key for key in old if old[key] != wanted.get(key)]
+        keys = keys[: keys.index(_DATA) + 1] if _DATA in keys else keys
+        return [f"{key} was {old[key]} and is now {wanted.get(key)}" for key in keys]
 
-    if nearest := min(map(changes, stored), key=len):
-        kind_changed = stored[0]["the command"] != wanted["the command"]
-        reason = f"it was made by `lmlab {stored[0]['the command']}`" if kind_changed else "; ".join(nearest)
-        raise UserError(f"{folder} holds another run: {reason}.\nChoose another folder with --out, or delete this one.")
+    if not (nearest := min(map(changes, stored), key=len)):
+        return
+    if stored[0]["the command"] != wanted["the command"]:
+        nearest = [f"it was made by `lmlab {stored[0]['the command']}`"]
+    elif stored[0][_DATA] != wanted[_DATA] and (before := manifest.get("files")):
+        edits = [
+            f"{name} ({'new' if name not in before else 'edited' if name in files else 'gone'})"
+            for name in sorted({*before, *files})
+            if before.get(name) != files.get(name)
+        ]
+        nearest += [f"the files that changed are {some_of(edits, 6)}"] * bool(edits)
+    resume = "" if read_result(folder) else "To resume it, undo that change. "
+    raise AnotherRun(
+        f"{folder} holds another run: {'; '.join(nearest)}.\n{resume}For a new run, choose another folder with --out."
+    )

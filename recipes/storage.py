@@ -94,10 +94,18 @@ def digest(value: Any) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True).encode())
 
 
+def cache_root() -> Path:
+    return Path(os.environ.get("LMLAB_CACHE") or platformdirs.user_cache_dir("lmlab")).expanduser()
+
+
+def data_root() -> Path:
+    """For what must outlive the cache."""
+    return Path(os.environ.get("LMLAB_DATA") or platformdirs.user_data_dir("lmlab")).expanduser()
+
+
 def cache_folder(kind: str, name: str) -> Path:
     """It exists only once it is whole."""
-    root = Path(os.environ.get("LMLAB_CACHE") or platformdirs.user_cache_dir("lmlab")).expanduser()
-    return root / _CACHE_LAYOUT / kind / name / "whole"
+    return cache_root() / _CACHE_LAYOUT / kind / name / "whole"
 
 
 def cached(kind: str, key: Any, build: Callable[[Path], object]) -> Path:

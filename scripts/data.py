@@ -7,31 +7,41 @@ from ..recipes.figures import scaled
 from ..recipes.report.table import Table
 from .options import Json, Reading
 from .results import show_overlap
-from .terminal import bar, say, show_json, show_notes, show_table
+from .terminal import bar, explain, say, show_json, show_notes, show_table
 
 
 def data(reading: Reading = Reading(), *, export: Path | None = None, json: Json = False) -> None:
-    """Show how a corpus splits, and check it for leaks.
+    """Show what is read from a corpus and how it splits, and check it for leaks.
 
     Parameters
     ----------
     export
         Write train.jsonl, validation.jsonl and test.jsonl to this folder.
     """
+    from ..recipes.corpus.corpus import load_corpus, open_source
+    from ..recipes.corpus.export import export_splits
     from ..recipes.corpus.leaks import check_leaks
-    from ..recipes.intake import read_corpus
+    from ..recipes.intake import read_arguments
     from ..recipes.report.tables import split_table
 
-    corpus = read_corpus(reading.corpus, **reading.options())
+    settings = read_arguments(reading.corpus, "default", reading.options())[0].corpus
+    source = open_source(settings)
+    corpus = load_corpus(settings, source)
     leaks = check_leaks(corpus)
     if export:
-        corpus.export(export)
+        export_splits(source, settings, export)
     if json:
+        corpus.tell()
         return show_json({"name": corpus.name, **corpus.summary, "leaks": leaks})
     say(
         f"{corpus.name}, fingerprint {corpus.fingerprint}" + ", already split" * corpus.summary["already_split"], "bold"
     )
+    explain(f"{corpus.summary['read']}\n{corpus.summary['document']}")
     show_notes(corpus.summary["notes"])
+    say()
+    for document in corpus.summary["excerpt"]:
+        say(f"{document['id']}: ", "cyan", end="")
+        explain(document["text"].replace("\n", " ↵ "))
     show_table(split_table(corpus.summary, leaks))
     show_table(_histogram([split["lengths"] for split in corpus.summary["splits"].values()]))
     show_overlap(leaks)

@@ -1,5 +1,6 @@
 """`lmlab generate`"""
 
+from ..configs.errors import no_effect
 from .options import FreeText, Json, Model
 from .terminal import say, show_json, show_table, stderr
 
@@ -44,6 +45,8 @@ def generate(
     from ..recipes.report.inside import trace_table
     from ..recipes.sampling.generate import Decoding, generations
 
+    if greedy and (temperature, top_k, top_p) != (1, None, 1):
+        raise no_effect("temperature" if temperature != 1 else "top_k" if top_k else "top_p", "--greedy draws nothing")
     decoding = Decoding(max_tokens, 0 if greedy else temperature, top_k, top_p)
     results: list[dict[str, object]] = []
     for generation in generations(load_model(model), prompt, decoding, samples, seed):

@@ -20,12 +20,25 @@ app = App(name="hub", help="The local model hub, at LMLAB_HUB or in your data fo
 
 @app.command
 def push(
-    source: str, repo: str | None = None, /, *, message: str | None = None, tag: str | None = None, json: Json = False
+    source: str,
+    repo: str | None = None,
+    /,
+    *,
+    message: str | None = None,
+    tag: str | None = None,
+    with_text: bool = False,
+    json: Json = False,
 ) -> None:
-    """Push a run, a model folder or a tokenizer folder. The repo defaults to lab/ and the run's or folder's name."""
+    """Push a run, a model folder or a tokenizer folder. The repo defaults to lab/ and the run's or folder's name.
+
+    Parameters
+    ----------
+    with_text
+        Push a count model, which holds all of its training text.
+    """
     from ..recipes.deliver import push_folder
 
-    repo, commit = push_folder(Path(source).expanduser(), repo, message, tag)
+    repo, commit = push_folder(Path(source).expanduser(), repo, message, tag, with_text)
     return show_json({"hub_id": repo, "commit": commit}) if json else say(f"{repo} is at {commit[:10]}.")
 
 

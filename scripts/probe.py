@@ -21,6 +21,8 @@ def probe(model: Model, /, *, probes: str = "sense,bias", json: Json = False) ->
     chosen = [each for name in listed(probes) for each in load_probes(name)]
     loaded, wants_counts = load_model(model), any(each.subjects for each in chosen)
     corpus = training_corpus(model) if wants_counts else None
+    if corpus:
+        corpus.tell()
     results = [run_probe(loaded, each, training_words(corpus) if corpus else None) for each in chosen]
     if json:
         return show_json(results)

@@ -21,7 +21,7 @@ def score(
     pairs
         Score only the continuations in this file of prompts and continuations.
     split
-        train, validation, test or all. Default: test for a model's own corpus or one that came split, else all.
+        train, validation, test or all. Default: the test split if there is one, less any text that a model has seen.
     reference
         The tokenizer that counts the text: a folder or a hub id. Default: the first lmlab model's.
     stride

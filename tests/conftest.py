@@ -12,6 +12,7 @@ os.environ.update(
     HF_HOME=f"{_HOME.name}/hf",
     HF_HUB_OFFLINE="1",
     LMLAB_CACHE=f"{_HOME.name}/cache",
+    LMLAB_DATA=f"{_HOME.name}/data",
     LMLAB_HUB=f"{_HOME.name}/hub",
     OMP_NUM_THREADS="2",
     COLUMNS="120",

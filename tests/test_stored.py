@@ -1,4 +1,4 @@
-"""What an earlier release stored opens whole. format-1.tar.xz was written by lmlab 0.1.0, with the calls below."""
+"""What an earlier release stored opens whole. stored-0.1.0.tar.xz was written by lmlab 0.1.0, with the calls below."""
 
 import tarfile
 from pathlib import Path
@@ -27,7 +27,7 @@ def compare_counts():
 
 @pytest.fixture(autouse=True)
 def stored(own_folders):
-    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+    with tarfile.open(Path(__file__).with_name("stored-0.1.0.tar.xz")) as archive:
         archive.extractall(filter="data")
 
 

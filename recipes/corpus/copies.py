@@ -1,14 +1,16 @@
 """Find exact and near copies with MinHash, in time linear in the text."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
+import xxhash
 from numpy.typing import NDArray
 from rensa import RMinHash
 
-from .shingles import Hashes, shingles
+from .shingles import Hashes, folded, shingles
 
 Labels = NDArray[np.int64]  # documents with equal labels belong together
 
@@ -22,28 +24,52 @@ _PASSAGE_WIDTH = 32
 _MOST_PASSAGES = 2_000_000  # of more text than this, the same share of passages is looked at in each text
 
 
-def label_copies(texts: Iterable[str], content: Hashes, scratch: Path) -> Labels:
-    """`content` has one hash for each text. It breaks ties, so that the order of the texts does not matter."""
-    count = len(content)
-    labels = np.unique(content, return_inverse=True)[1]
+def label_copies(texts: Iterable[str], content: Hashes, only_equal: NDArray[np.bool_], scratch: Path) -> Labels:
+    """`content` has one hash for each text. It breaks ties, so that the order of the texts does not matter.
+
+    A text marked in `only_equal` is a copy only of those that equal it but for white space and letter case.
+    """
+    keys, compared = content.copy(), np.flatnonzero(~only_equal)
+
+    def to_compare() -> Iterator[str]:
+        for number, (text, is_marked) in enumerate(zip(texts, only_equal.tolist(), strict=True)):
+            if is_marked:
+                keys[number] = xxhash.xxh3_64_intdigest(folded(text))
+            else:
+                yield text
+
     with tempfile.TemporaryFile(dir=scratch) as file:
-        signatures = np.asarray(np.memmap(file, dtype=np.uint32, mode="w+", shape=(count, _PERMUTATIONS)))
-        signatures[:] = np.iinfo(np.uint32).max
-        for numbers, sizes, hashes in shingles(texts, _SHINGLE_WIDTH):
-            offsets = np.cumulative_sum(sizes, include_initial=True).astype(np.uint64)
-            rows = RMinHash.digest_matrix_from_flat_token_hashes(hashes, offsets, _PERMUTATIONS, 0).to_rows()
-            np.minimum.at(signatures, numbers, np.array(rows, dtype=np.uint32))
-        by_content = np.argsort(content)
+        _write_signatures(to_compare(), file)
+        labels = np.unique(keys, return_inverse=True)[1]
+        if not len(compared):
+            return labels
+        signatures = np.asarray(np.memmap(file, dtype=np.uint32, mode="r", shape=(len(compared), _PERMUTATIONS)))
+        by_content = np.argsort(content[compared])
         for start in range(0, _PERMUTATIONS, _BAND):
             left, right = _candidates(signatures[:, start : start + _BAND], by_content)
-            apart = labels[left] != labels[right]
+            apart = labels[compared[left]] != labels[compared[right]]
             left, right = left[apart], right[apart]
             alike = np.zeros(len(left), dtype=bool)
             for first in range(0, len(left), 10_000):
                 some = slice(first, first + 10_000)
                 alike[some] = (signatures[left[some]] == signatures[right[some]]).mean(axis=1) >= SIMILARITY
-            labels = joined(labels, left[alike], right[alike])
+            labels = joined(labels, compared[left[alike]], compared[right[alike]])
     return labels
+
+
+def _write_signatures(texts: Iterable[str], file: IO[bytes]) -> None:
+    """With plain writes: on a full disk, a write through a map kills the process."""
+    numbers, rows = np.zeros(0, dtype=np.int64), np.zeros((0, _PERMUTATIONS), dtype=np.uint32)
+    for new_numbers, sizes, hashes in shingles(texts, _SHINGLE_WIDTH):
+        offsets = np.cumulative_sum(sizes, include_initial=True).astype(np.uint64)
+        new_rows = RMinHash.digest_matrix_from_flat_token_hashes(hashes, offsets, _PERMUTATIONS, 0).to_rows()
+        # A long text has several rows, and the last of a batch may go on in the next.
+        numbers = np.append(numbers[-1:], new_numbers)
+        rows = np.concatenate([rows[-1:], np.array(new_rows, dtype=np.uint32)])
+        rows = np.minimum.reduceat(rows, np.unique(numbers, return_index=True)[1])
+        file.write(rows[:-1].tobytes())
+    file.write(rows[-1:].tobytes())
+    file.flush()
 
 
 def _candidates(band: NDArray[np.uint32], by_content: Labels) -> tuple[Labels, Labels]:

@@ -1,9 +1,8 @@
 """A corpus, split by document and cached by content."""
 
-import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,14 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...configs.errors import UserError
+from ...configs.errors import UserError, no_effect
 from ...configs.schema import CorpusSettings
 from ...tokenizer.spans import spans
-from ..storage import atomic, cache_folder, cached, read_json
-from .arrow import documents_in
+from ..progress import listener
+from ..storage import cache_folder, cached, read_json
+from .arrow import read_documents, read_texts
 from .documents import Document
+from .from_files import from_files, is_collection
+from .from_rows import Texts, from_rows, hub_dataset, saved_dataset, sotu
 from .prepare import prepare
-from .sources import Texts, open_source
+from .readers.files import COMPRESSIONS
+from .seen import Memory, seen_by, write_memory
+from .source import Source
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
@@ -29,15 +33,16 @@ class Corpus:
     name: str
     folder: Path
     summary: dict[str, Any] = field(compare=False)
+    files: dict[str, str] = field(default_factory=dict, compare=False)  # a hash of each that was read
 
     @cached_property
     def splits(self) -> "DatasetDict":
         """Columns `id`, `text` and `group`, mapped into memory. A split with no documents is absent."""
         from datasets import Dataset, DatasetDict
 
-        return DatasetDict(
-            {name: Dataset.from_file(str(self.folder / f"{name}.arrow")) for name in self.summary["splits"]}
-        )
+        files = {name: str(self.folder / f"{name}.arrow") for name in self.summary["splits"]}
+        whole = DatasetDict({name: Dataset.from_file(file) for name, file in files.items()})
+        return whole.select_columns(["id", "text", "group"])
 
     @property
     def fingerprint(self) -> str:
@@ -59,10 +64,10 @@ class Corpus:
         return "validation" if self.has("validation") else "train"
 
     def documents(self, split: str) -> Iterator[Document]:
-        return documents_in(self.splits[split].data.to_batches())
+        return read_documents(self.folder / f"{split}.arrow")
 
     def texts(self, split: str) -> Iterator[str]:
-        return (text for batch in self.splits[split].data.to_batches() for text in batch["text"].to_pylist())
+        return read_texts(self.folder / f"{split}.arrow")
 
     def sample(self, split: str, size: int) -> Iterator[Document]:
         """All of the split if it is within `size` bytes, else a seeded sample of about that many, from all over it."""
@@ -75,25 +80,69 @@ class Corpus:
                 if random.random() < share:
                     yield document._replace(text=piece)
 
-    def export(self, folder: Path) -> None:
-        paths = {name: folder / f"{name}.jsonl" for name in ("train", "validation", "test")}
-        if taken := next((path for path in paths.values() if path.exists()), None):
-            raise UserError(f"{taken} exists. Export to another folder, or delete it.")
-        for name in self.summary["splits"]:
-            with atomic(paths[name]) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-                for document in self.documents(name):
-                    row = {"id": document.id, "text": document.text} | (
-                        {"group": document.group} if document.group else {}
-                    )
-                    file.write(json.dumps(row, ensure_ascii=False) + "\n")
+    def memory_file(self) -> Path:
+        """What a model that is trained on this corpus has seen."""
+        name, length = f"{self.fingerprint}.safetensors", self.summary.get("section_length")
+
+        def build(folder: Path) -> None:
+            with listener().task("Noting what the model has seen"):
+                write_memory(folder / name, self.folder, self.bytes("train"), length)
+
+        return cached("seen", self.fingerprint, build) / name
+
+    def tell(self) -> None:
+        """Say what was read."""
+        if "read" in self.summary:
+            listener().note(f"{self.summary['read']}\n{self.summary['document']}")
+        for note in self.summary["notes"]:
+            listener().note(note)
 
 
-def load_corpus(settings: CorpusSettings, texts: Texts | None = None) -> Corpus:
+def open_source(settings: CorpusSettings, texts: Texts | None = None) -> Source:
     """`texts` from Python stand in for `settings.source`, which then only names them."""
-    source = open_source(settings, texts)
-    key = [source.content, settings.model_dump(exclude={"source"})]
-    folder = cached("corpus", key, lambda draft: prepare(source, settings, draft))
-    return Corpus(short_name(settings.source), folder, read_json(folder / "summary.json"))
+    name, path = settings.source, Path(settings.source).expanduser()
+    description = "the texts given"
+    if texts is not None:
+        pass
+    elif name == "sotu":
+        texts, description = sotu(), "the State of the Union addresses (sotu)"
+    elif name.startswith("hf:"):
+        texts, description = hub_dataset(name.removeprefix("hf:"), settings.limit), name
+    elif not name or not path.exists():
+        raise UserError(f"The corpus {name} does not exist. Give a file, a folder, hf:NAME or sotu.")
+    else:
+        texts, description = saved_dataset(path), f"the dataset saved in {path.name}"
+    is_folder = texts is None and is_collection(path)
+    has_encoding = texts is None and path.suffix != ".parquet"
+    _require_effect(settings, "the corpus is not a folder", files=is_folder, ignore=is_folder)
+    _require_effect(settings, "this corpus has no encoding to choose", encoding=has_encoding)
+    return from_files(path, settings) if texts is None else from_rows(texts, settings, description)
+
+
+def _require_effect(settings: CorpusSettings, reason: str, **has_effect: bool) -> None:
+    for name in (name for name in has_effect if not has_effect[name] and settings.rules > 1):
+        if getattr(settings, name) != CorpusSettings.model_fields[name].default:
+            raise no_effect(name, reason)
+
+
+def load_corpus(settings: CorpusSettings, source: Source, base: Sequence[Memory] = ()) -> Corpus:
+    """Nothing that a model with the memories in `base` has trained on is held out."""
+    is_complete = {"validation", "test"} <= set(source.parts)
+    _require_effect(settings, "the corpus came with its own splits", held_out=not is_complete)
+
+    def prepared(base: Sequence[Memory]) -> Corpus:
+        reading = settings.model_dump(exclude=set() if settings.source == "sotu" else {"source"})
+        key = [source.content, reading, [memory.name for memory in base]]
+        folder = cached("corpus", key, lambda draft: prepare(source, settings, draft, base))
+        summary = read_json(folder / "summary.json")
+        summary |= {"read": f"Read {source.description}.", "notes": source.notes + summary["notes"]}
+        summary["holds_keys"] = source.holds_keys
+        return Corpus(short_name(settings.source), folder, summary, source.files)
+
+    corpus = prepared(())
+    others = [memory for memory in base if memory.name != corpus.fingerprint]
+    held_out = (text for split in corpus.summary["splits"] if split != "train" for text in corpus.texts(split))
+    return prepared(base) if others and seen_by(others, held_out).any() else corpus
 
 
 def cached_corpus(name: str, cache_name: str) -> Corpus | None:
@@ -107,6 +156,6 @@ def cached_corpus(name: str, cache_name: str) -> Corpus | None:
 def short_name(source: str) -> str:
     """A name that a folder and a hub repo can both have: `tales` for `../Tales.jsonl.gz`."""
     path = Path(source.removeprefix("hf:")).expanduser().resolve()
-    stem = Path(path.name.removesuffix(".gz")).stem if path.is_file() else path.name
+    stem = (path.with_suffix("") if path.suffix in COMPRESSIONS else path).stem if path.is_file() else path.name
     letters = unicodedata.normalize("NFKD", stem.lower()).encode("ascii", "ignore").decode()
     return re.sub(r"[^a-z0-9_]+", "-", letters)[:32].strip("-") or "text"

@@ -7,7 +7,11 @@ from typing import NamedTuple
 
 from ...configs.errors import UserError
 from .documents import Document
-from .records import cell, read_rows
+from .readers.conversations import prompts_and_answers, read_exchange
+from .readers.fields import at_row, checked
+from .readers.files import File
+from .readers.records import read_rows
+from .source import printable
 
 _WORD_END = re.compile(r"(?<=\S)\s|(?<=[。、，！？])")
 _PROMPT_CHARACTERS = _CONTINUATION_CHARACTERS = 200
@@ -32,18 +36,29 @@ def pair(name: str, prompt: str, continuation: str) -> Example:
 
 
 def read_pairs(path: Path, encoding: str = "utf-8") -> list[Example]:
+    """The pairs of a conversation share a group."""
     if not path.is_file():
         raise UserError(f"The file of pairs {path} does not exist.")
     pairs = []
-    for row in read_rows(path, encoding, "prompt"):
-        prompt, continuation = (cell(row, field, str(path)) for field in ("prompt", "continuation"))
-        if not continuation:
-            raise UserError(
-                f"{path}, {row.unit} {row.number}: the continuation is empty, so there is nothing to score."
-            )
-        pairs.append(pair(f"{path.name}:{row.number}", prompt, continuation))
+    for row in read_rows(File.at(path), encoding, "prompt"):
+        try:
+            if (turns := read_exchange(row.values)) is None:
+                raise UserError(
+                    f"Its fields are {', '.join(row.values) or 'none'}. A pair has prompt and continuation (or "
+                    "completion), instruction and output, or a conversation under messages."
+                )
+            found = [(checked(prompt), checked(answer)) for prompt, answer in prompts_and_answers(turns)]
+            if not all(answer for _, answer in found):
+                raise UserError("the continuation is empty, so there is nothing to score.")
+        except UserError as error:
+            raise at_row(str(path), row, error) from error
+        name = printable(f"{path.name}:{row.number}")
+        if len(found) == 1:
+            pairs.append(pair(name, *found[0]))
+        else:
+            pairs += [pair(f"{name}.{turn}", *both)._replace(group=name) for turn, both in enumerate(found, 1)]
     if not pairs:
-        raise UserError(f"{path} holds no pairs. Each row needs a prompt and a continuation.")
+        raise UserError(f"{path} holds no pairs. Each row needs a prompt and an answer to it.")
     return pairs
 
 

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
-from ...configs.errors import UserError
 from ...configs.schema import CorpusSettings
 from ...tokenizer.codec import Tokenizer
 from ...tokenizer.spans import batches
+from ..figures import counted
+from ..storage import digest
 from .corpus import Corpus, load_corpus
+from .documents import Document
 from .examples import Example, read_pairs, whole
+from .seen import Memory
+from .source import WHOLE, Source, Tally, printable
 from .tokens import SAMPLE_BYTES, Stream, token_stream
 from .words import WordIndex
 
@@ -21,6 +25,7 @@ class Material:
     tokenizer: Tokenizer
     reference: Tokenizer | None  # None with a lossy tokenizer, whose scores no reference can rescue
     pairs: Sequence[Example] = ()  # where there are any, a document's id is a place among them
+    base_memories: Sequence[Path] = ()  # what a model that is continued had seen before
 
     @cached_property
     def stream(self) -> Stream:
@@ -41,15 +46,22 @@ class Material:
         return [example._replace(ends=False) for example in whole(self.corpus.sample(split, size))]
 
 
-def pairs_corpus(path: Path, settings: CorpusSettings) -> tuple[Corpus, list[Example]]:
+def pairs_corpus(path: Path, settings: CorpusSettings, base: Sequence[Memory]) -> tuple[Corpus, list[Example]]:
     """Pairs are split as documents are, each as its prompt and continuation together."""
     pairs = read_pairs(path, settings.encoding)
-    rows = [{"id": str(place), "text": pair.prompt + pair.text} for place, pair in enumerate(pairs)]
-    reading = CorpusSettings(source=str(path), split=settings.split and len(pairs) >= 3, limit=settings.limit)
-    corpus = load_corpus(reading, rows)
-    if sum(split["documents"] for split in corpus.summary["splits"].values()) > len(pairs):
-        raise UserError(f"{path} holds a pair of over 20,000 characters, which no context fits. Shorten it.")
-    return corpus, pairs
+    has_groups = any(pair.group for pair in pairs)
+    documents = [
+        Document(str(place), pair.prompt + pair.text, pair.group or pair.id * has_groups)
+        for place, pair in enumerate(pairs)
+    ]
+
+    def read(tally: Tally) -> Iterator[Document]:
+        return (part for document in documents for part in tally.units(document, "a prompt and its answer", "file"))
+
+    content, description = digest(documents), printable(f"{counted(len(pairs), 'pair')} from {path.name}")
+    source = Source({WHOLE: read}, content, description, files={printable(path.name): content}, may_be_cut=False)
+    reading = {"source": str(path), "split": settings.split and len(pairs) >= 3}
+    return load_corpus(settings.model_copy(update=reading), source, base), pairs
 
 
 @lru_cache(maxsize=1)  # a comparison asks once for each of its runs

@@ -17,11 +17,11 @@ _LOWER_CASE = bytes(range(256)).lower()
 _DROPPED = bytes([*range(0x21), *range(0xC2, 0xE0)])
 
 
-def _folded(text: str) -> bytes:
-    folded = text.encode().translate(_LOWER_CASE, _DROPPED)
-    if b"\xe0" not in folded and b"\xe1" not in folded:
-        return folded
-    data = np.frombuffer(folded, dtype=np.uint8)
+def folded(text: str) -> bytes:
+    kept = text.encode().translate(_LOWER_CASE, _DROPPED)
+    if b"\xe0" not in kept and b"\xe1" not in kept:
+        return kept
+    data = np.frombuffer(kept, dtype=np.uint8)
     lead = (data | 1) == 0xE1  # Indic scripts, Thai and Vietnamese vowels: three bytes for one letter
     return bytes(data[~(lead | np.roll(lead, 1))])
 
@@ -34,11 +34,11 @@ def shingles(texts: Iterable[str], width: int) -> Iterator[tuple[NDArray[np.int6
 
     def pieces() -> Iterator[tuple[int, bytes]]:
         for number, text in enumerate(texts):
-            folded = _folded(text)
-            if len(folded) < width:
-                folded = xxhash.xxh3_64_digest(folded).ljust(width)
-            for start in range(0, len(folded) - width + 1, _BATCH_BYTES):
-                yield number, folded[start : start + _BATCH_BYTES + width - 1]
+            data = folded(text)
+            if len(data) < width:
+                data = xxhash.xxh3_64_digest(data).ljust(width)
+            for start in range(0, len(data) - width + 1, _BATCH_BYTES):
+                yield number, data[start : start + _BATCH_BYTES + width - 1]
 
     for batch in batches(pieces(), lambda piece: len(piece[1]) + 100, _BATCH_BYTES):
         data = b"".join(piece for _, piece in batch)

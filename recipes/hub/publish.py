@@ -38,9 +38,9 @@ def push(hub: Hub, folder: Path, repo_id: str, message: str | None = None, tag: 
 def publish(hub: Hub, name: str, model: Path, snapshots: Mapping[str, Path]) -> str:
     """Push a run: each snapshot as a tagged commit, then the kept model. Returns the repo's id.
 
-    A repo holds one experiment. Where `name` holds another, a hash of this one's weights and settings is added.
+    A repo holds one experiment. Where `name` holds another, a hash of this one's weights and tokenizer is added.
     """
-    experiment = {path.name: identify(path) for path in [*model.glob("*.safetensors"), model / "config.yaml"]}
+    experiment = {path.name: identify(path) for path in [*model.glob("*.safetensors"), *model.glob("tokenizer.json")]}
     for suffix in ("", f"-{digest(experiment)[:8]}"):
         repo = hub.repo(f"{NAMESPACE}/{name[:80].rstrip('-')}{suffix}")
         with repo.changing(create=True) as change:

@@ -112,12 +112,6 @@ def model_card(result: Result, step: int | None = None) -> str:
         corpus = result["corpus"]
         dataset = {"name": corpus["name"], "type": corpus["name"], "split": "test", "revision": corpus["fingerprint"]}
         results = [{"task": {"type": "text-generation"}, "dataset": dataset, "metrics": metrics}]
-        header["model-index"] = [{"name": result["name"], "results": results}]
-    shown = result.get("kept_step") if step is None else step
-    check = [check for check in result["checks"] if "samples" in check and (check["step"] or 0) <= (shown or 0)][-1]
-    body = (
-        templates()
-        .get_template("card.md.jinja")
-        .render(result=result, step=step, check=check, verdict=run_verdict(result))
-    )
+        header["model-index"] = [{"name": tables.model_name(result), "results": results}]
+    body = templates().get_template("card.md.jinja").render(result=result, step=step, verdict=run_verdict(result))
     return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ..corpus.split import FEWEST_UNITS
 from ..figures import counted, duration, perplexity, scaled
 from ..runs import Result
-from ..scoring.intervals import FEWEST_UNITS
 from .tables import model_name, row_name
 
 _WELL_READ_EPOCHS = 8
@@ -12,7 +12,7 @@ _WELL_READ_EPOCHS = 8
 
 def run_verdict(result: Result) -> str:
     if not result["test"]:
-        return "No text was held out for testing, so there is no score."
+        return "Nothing is held out for testing, so there is no score."
     own, count = result["test"]["nll"], (result.get("baselines") or {}).get("ngram")
     if not count or not own:
         bits = result["test"]["bits_per_byte"]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..corpus.split import FEWEST_UNITS
 from ..model import Floats
 
-FEWEST_UNITS = 5
 Interval = tuple[float, float]
 
 

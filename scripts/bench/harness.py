@@ -21,7 +21,7 @@ LMLAB = (sys.executable, "-m", "lmlab.scripts")
 @contextlib.contextmanager
 def scratch() -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.environ.update(LMLAB_CACHE=str(Path(folder, "cache")), LMLAB_HUB=str(Path(folder, "hub")))
+        os.environ.update({f"LMLAB_{name.upper()}": str(Path(folder, name)) for name in ("cache", "data", "hub")})
         yield
 
 

@@ -192,12 +192,3 @@ def test_report_to_reaches_trainer(corpus_file, monkeypatch):
     assert not logs
     small_run(corpus_file, out="on", push=False, set={"train.report_to": "tensorboard"})
     assert logs[0]["loss"] > 0
-
-
-def test_test_text_that_a_base_model_trained_on_is_named(trained):
-    def notes(test):
-        splits = {"train": [prose(seed) for seed in range(1000, 1040)], "test": test}
-        return " ".join(small_run(splits, init_from=str(trained), push=False)["notes"])
-
-    assert "so the score is too good" in notes(documents(10))
-    assert "base model" not in notes([prose(2000)])

@@ -76,7 +76,7 @@ def test_a_crash_after_the_last_step_takes_no_further_step(corpus_file, unbroken
 
 
 def test_two_processes_cannot_share_a_run_folder(corpus_file):
-    with open_run(Path("run"), {}), pytest.raises(UserError, match="Another process is using run"):
+    with open_run(Path("run"), {}, {}), pytest.raises(UserError, match="Another process is using run"):
         small_run(corpus_file, out="run")
 
 

@@ -28,7 +28,7 @@ def test_all_but_gpt2_works_without_torch_and_beside_a_users_own_modules(corpus_
         ["ngram", *text, "--out", "m", "--arpa", "m.arpa"],
         *([command, "m"] for command in ("next", "generate", "score", "probe")),
         ["compare", *text, "--models", "ngram"],
-        ["hub", "push", "m"],
+        ["hub", "push", "m", "--with-text"],
         ["hub", "list"],
     ]
     done = subprocess.run([sys.executable, "-c", WITHOUT_TORCH, json.dumps(commands)], capture_output=True, text=True)

@@ -10,7 +10,7 @@ import pytest
 from support import write_jsonl
 
 from lmlab.configs.errors import UserError
-from lmlab.recipes.corpus import documents, text
+from lmlab.recipes.corpus.readers import files, plain
 from lmlab.recipes.intake import read_corpus
 
 TEXTS = ["Việt, Nam", " two\nlines ", 'a "b"; c']
@@ -56,7 +56,7 @@ FORMS = {
 
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_saved_every_way_gives_the_same_documents(name, monkeypatch):
-    monkeypatch.setattr(text, "_CHUNK_BYTES", 61)  # so that characters and line ends straddle chunks
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 61)  # so that characters and line ends straddle chunks
     for encode in SAVED_AS.values():
         assert read(saved(name, encode(FORMS[name]))) == TEXTS
     assert read(saved(f"{name}.gz", gzip.compress(FORMS[name].encode()))) == TEXTS
@@ -66,11 +66,11 @@ def test_every_form_saved_every_way_gives_the_same_documents(name, monkeypatch):
 def test_plain_text(way):
     name = saved(
         "a.txt",
-        SAVED_AS[way](" Việt\nb <|endoftext|>\n\n\nc\u2028d\n<|endoftext|>\n \n<|endoftext|>\ne\n<|endoftext|>"),
+        SAVED_AS[way](" Việt\nb\n\n\nc\u2028d\n<|endoftext|>\n \n<|endoftext|>\ne\n<|endoftext|>"),
     )
-    assert read(name) == [" Việt\nb <|endoftext|>\n\n\nc\u2028d\n", "e\n"]
-    assert read(name, documents="line") == [" Việt", "b <|endoftext|>", "c\u2028d", "e"]
-    assert read(name, documents="paragraph") == [" Việt\nb <|endoftext|>", "c\u2028d", "e"]
+    assert read(name) == [" Việt\nb\n\n\nc\u2028d\n", "e\n"]
+    assert read(name, documents="line") == [" Việt", "b", "c\u2028d", "e"]
+    assert read(name, documents="paragraph") == [" Việt\nb", "c\u2028d", "e"]
 
 
 def test_parquet_datasets_and_python_values():
@@ -153,13 +153,13 @@ def test_another_encoding_by_name():
 
 
 def test_a_row_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(text, "LONGEST_DOCUMENT", 10)
+    monkeypatch.setattr(files, "LONGEST_DOCUMENT", 10)
     with pytest.raises(UserError, match="over 10 characters"):
         read(write_jsonl(Path("a.jsonl"), ["x" * 20]))
 
 
 def test_a_folder_of_source_code():
-    files = {
+    contents = {
         "train.py": "a",
         "test.py": "b",
         "sub/n.md": "c",
@@ -167,22 +167,22 @@ def test_a_folder_of_source_code():
         "blank.txt": " ",
         "t.csv": "x,y\n1,2",
     }
-    for name, content in (files | {".git/HEAD": "x", ".env": "x", "logo.png": b"\x89PNG\0"}).items():
+    for name, content in (contents | {".git/HEAD": "x", ".env": "x", "logo.png": b"\x89PNG\0"}).items():
         saved(f"code/{name}", content)
     corpus = read_corpus("code", split=False)
-    assert {d.id: d.text for d in corpus.documents("train")} == {n: c for n, c in files.items() if c.strip()}
+    assert {d.id: d.text for d in corpus.documents("train")} == {n: c for n, c in contents.items() if c.strip()}
     assert corpus.summary["notes"] == [
-        "Hidden files and folders skipped: 2.",
-        "Binary files skipped: 1.",
+        "Skipped as hidden: .env and .git/.",
+        "Skipped as not text (9.1% of the bytes): logo.png.",
         "Files of data with no text field, read as source code: 2.",
         "Blank documents skipped: 1.",
     ]
 
 
 def test_very_long_text_is_cut_as_it_streams_and_nothing_is_lost(monkeypatch):
-    monkeypatch.setattr(documents, "LONGEST_PASSAGE", 4000)
-    monkeypatch.setattr(text, "_CHUNK_BYTES", 500)
+    monkeypatch.setattr(plain, "LONGEST_PASSAGE", 4000)
+    monkeypatch.setattr(files, "_CHUNK_BYTES", 500)
     long = "".join(f"line {number}\n" for number in range(3000))
-    parts = read(saved("a.txt", f"{long}<|endoftext|>\nshort"))
+    parts = read(saved("a.txt", f"{long}<|endoftext|>\nshort"), documents="file")
     assert ("".join(parts[:-1]), parts[-1]) == (long, "short")
     assert all(part.endswith("\n") and len(part) <= 4500 for part in parts[:-1])

@@ -105,7 +105,7 @@ def test_the_commands(lmlab, trained, corpus_file, monkeypatch):
     counted = count(corpus_file, order=2)
     lmlab("tokenizer", "train", "char", "--corpus", corpus_file, "--out", "chars")
     for source, repo in ((trained, "gpt"), (counted["folder"], "lab/counts"), ("chars", "me/chars")):
-        lmlab("hub", "push", source, repo)
+        lmlab("hub", "push", source, repo, *["--with-text"] * (repo == "lab/counts"))
     listed = {repo["id"]: (repo["kind"], repo["bits_per_byte"]) for repo in lmlab.json("hub", "list")}
     assert listed["lab/counts"] == ("count model", counted["test"]["bits_per_byte"])
     assert listed["me/chars"] == ("tokenizer", None)

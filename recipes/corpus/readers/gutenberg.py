@@ -2,7 +2,7 @@
 
 import re
 
-from .documents import Counts
+from ..documents import Counts
 
 _MARK = r"^\*{{3}} ?{} OF TH(?:E|IS) PROJECT GUTENBERG EBOOK[^*]{{0,400}}\*{{3}}"
 # Each part is known by both of its ends, so that text which someone put beside a book is never taken for it.

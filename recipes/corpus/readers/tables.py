@@ -3,27 +3,16 @@
 import csv
 import itertools
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...configs.errors import UserError
-from .text import LONGEST_DOCUMENT, form, read_lines
+from ....configs.errors import UserError
+from .files import LONGEST_DOCUMENT, File, read_lines
+from .rows import Number, Row, plain_name
 
 _OPENING_LINES = 200
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]*\s*")  # or an empty cell
-
-
-class Number(str):
-    """A number kept as it was written, so that `1.50` stays `1.50`."""
-
-
-class Row(NamedTuple):
-    unit: str  # what `number` counts: line, item or row
-    number: int
-    values: dict[str, Any]
 
 
 class _Layout(NamedTuple):
@@ -32,29 +21,25 @@ class _Layout(NamedTuple):
     header: list[str]
 
 
-def plain_name(field: str) -> str:
-    return unicodedata.normalize("NFC", field).strip().casefold()
-
-
-def read_table(path: Path, encoding: str, field: str) -> Iterator[Row]:
+def read_table(file: File, encoding: str, field: str) -> Iterator[Row]:
     csv.field_size_limit(LONGEST_DOCUMENT)
-    opening = list(itertools.islice(read_lines(path, encoding), _OPENING_LINES))
+    opening = list(itertools.islice(read_lines(file, encoding), _OPENING_LINES))
     if not "".join(opening).strip():
         return iter(())
-    layout = _find_layout(path, opening, field)
+    layout = _find_layout(file, opening, field)
     quoting: Any = csv.QUOTE_MINIMAL
     if layout.delimiter == "\t":
         # Spreadsheets quote their tab-separated cells and programs mostly don't: only the whole file tells which.
-        quoted, plain = (_count_rows(path, encoding, layout, way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
+        quoted, plain = (_count_rows(file, encoding, layout, way) for way in (csv.QUOTE_MINIMAL, csv.QUOTE_NONE))
         if quoted < 0 or (plain > quoted and len(layout.header) > 1):
             quoting = csv.QUOTE_NONE
-    return _rows(path, encoding, layout, quoting)
+    return _rows(file, encoding, layout, quoting)
 
 
-def _count_rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> int:
+def _count_rows(file: File, encoding: str, layout: _Layout, quoting: Any) -> int:
     """-1 where the file cannot be read that way."""
     try:
-        return sum(1 for _ in _rows(path, encoding, layout, quoting))
+        return sum(1 for _ in _rows(file, encoding, layout, quoting))
     except UserError:
         return -1
 
@@ -64,8 +49,8 @@ def _filled(cells: list[str]) -> int:
     return max((position for position, cell in enumerate(cells, 1) if cell.strip()), default=0)
 
 
-def _find_layout(path: Path, lines: list[str], field: str) -> _Layout:
-    delimiters = "\t,;" if form(path) == ".tsv" else ",;\t|"
+def _find_layout(file: File, lines: list[str], field: str) -> _Layout:
+    delimiters = "\t,;" if file.form == ".tsv" else ",;\t|"
     each_line = [
         _Layout(delimiter, number, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []))
         for number, line in enumerate(lines[:20])
@@ -104,7 +89,7 @@ def _find_layout(path: Path, lines: list[str], field: str) -> _Layout:
     layout = next((layout for layout in candidates if _filled(layout.header) >= shape(delimiter)[1]), None)
     if layout is None or any(_looks_like_data(name.strip()) for name in layout.header):
         raise UserError(
-            f"{path} seems to have no header. Add a first line that names the columns, one of them {field}."
+            f"{file} seems to have no header. Add a first line that names the columns, one of them {field}."
         )
     return layout
 
@@ -113,18 +98,18 @@ def _looks_like_data(name: str) -> bool:
     return len(name.split()) > 3 or name.isdecimal() or name.endswith((".", "?", "!", "。"))
 
 
-def _rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> Iterator[Row]:
+def _rows(file: File, encoding: str, layout: _Layout, quoting: Any) -> Iterator[Row]:
     latest_line = ""
 
     def lines() -> Iterable[str]:
         nonlocal latest_line
-        for latest_line in itertools.islice(read_lines(path, encoding), layout.header_line, None):  # noqa: UP028
+        for latest_line in itertools.islice(read_lines(file, encoding), layout.header_line, None):  # noqa: UP028
             yield latest_line
 
     header = [name.strip() for name in layout.header[: _filled(layout.header)]]
     names = [name for name in map(plain_name, header) if name]
     if twice := next((name for name in names if names.count(name) > 1), None):
-        raise UserError(f"{path} has two columns called {twice}. Rename one.")
+        raise UserError(f"{file} has two columns called {twice}. Rename one.")
     # Someone who types "id, text" in the header means no space at the start of each cell either.
     spaced = f"{layout.delimiter} " in next(iter(lines())) and len(header) > 1
     reader = csv.reader(lines(), delimiter=layout.delimiter, quoting=quoting, skipinitialspace=spaced, strict=True)
@@ -139,10 +124,10 @@ def _rows(path: Path, encoding: str, layout: _Layout, quoting: Any) -> Iterator[
                 cells = [latest_line.removesuffix("\n")]  # in a file of one column, a comma is text
             if len(cells) < len(header) or _filled(cells) > len(header):
                 raise UserError(
-                    f"{path}, line {first_line} has {len(cells)} cells where the header has {len(header)}. "
+                    f"{file}, line {first_line} has {len(cells)} cells where the header has {len(header)}. "
                     f"Give it every cell, with quotes around one that holds {layout.delimiter!r} or a line break."
                 )
             values = (Number(cell) if _NUMBER.fullmatch(cell) else cell for cell in cells)
             yield Row("line", first_line, dict(zip(header, values, strict=False)))
     except csv.Error as error:
-        raise UserError(f"{path}, line {line} is a broken row: {error}. Check its quotes.") from error
+        raise UserError(f"{file}, line {line} is a broken row: {error}. Check its quotes.") from error
