@@ -34,15 +34,17 @@ class Guard:
         if not self._knows_host(headers.get("host", "")):
             raise HubError("This server does not answer to that Host header.", "Forbidden")
         is_read = method in ("GET", "HEAD") or path.split("/")[5:6] == ["paths-info"]
-        if not (is_read and is_loopback(self.host)) or path == "/api/whoami-v2":
-            given = headers.get("authorization", "").encode()
-            if not secrets.compare_digest(given, f"Bearer {self.token}".encode()):
-                raise HubError("This needs the token that the server printed. Export it as HF_TOKEN.", "Forbidden")
+        is_open = is_read and is_loopback(self.host) and path != "/api/whoami-v2"
+        if not is_open and not self.has_token(headers):
+            raise HubError("This needs the token that the server printed. Export it as HF_TOKEN.", "Forbidden")
         if "transfer-encoding" in headers:
             raise HubError("A body must state its length.", "LengthRequired")
         limit = LARGEST_COMMIT if path.split("/")[5:6] == ["commit"] else LARGEST_OTHER_BODY
         if int(headers.get("content-length", 0)) > limit:
             raise HubError(f"The body is over the limit of {limit:,} bytes. `lmlab hub push` has none.", "TooLarge")
+
+    def has_token(self, headers: Mapping[str, str]) -> bool:
+        return secrets.compare_digest(headers.get("authorization", "").encode(), f"Bearer {self.token}".encode())
 
     def _knows_host(self, header: str) -> bool:
         """A web page could otherwise reach the server by pointing a name of its own at this machine."""

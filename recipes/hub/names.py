@@ -1,12 +1,13 @@
 """Which repo ids, revisions and file paths the hub accepts. None of them can reach outside its folder."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from ...configs.errors import UserError
 
 NAMESPACE = "lab"
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
+REF_PREFIXES = {"branches": "refs/heads/", "tags": "refs/tags/"}  # of git's full names
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
 _REPO_ID = re.compile(rf"{_PART}/{_PART}", re.ASCII)
 _REF = re.compile(rf"{_PART}(?:/{_PART}){{0,3}}", re.ASCII)
@@ -26,8 +27,14 @@ def is_repo_id(name: str) -> bool:
 
 
 def check_ref(name: str) -> None:
-    if not _REF.fullmatch(name) or ".." in name or COMMIT_ID.fullmatch(name) or name.lower().split("/")[0] == "keep":
+    is_reserved = f"{name.lower()}/".startswith(("keep/", "refs/"))
+    if not _REF.fullmatch(name) or ".." in name or COMMIT_ID.fullmatch(name) or is_reserved:
         raise HubError(f"{name!r} cannot name a tag or a branch. Use letters, digits, '.', '-' and '_'.")
+
+
+def short_ref(kind: str, name: str, existing: Container[str]) -> str:
+    """v1 for refs/tags/v1, unless a ref has that very name, which lmlab 0.2.0 allowed."""
+    return name if name in existing else name.removeprefix(REF_PREFIXES[kind])
 
 
 def check_path(path: str) -> None:

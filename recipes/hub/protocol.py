@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from .ignore import NEVER_PUBLISHED
 from .names import HubError, check_path
-from .publish import NEVER_PUBLISHED
 from .repo import Commit, Repo
 
 
@@ -19,7 +19,7 @@ def model_info(repo: Repo, commit: Commit) -> dict[str, Any]:
         "author": repo.id.partition("/")[0],
         "sha": commit["id"],
         "lastModified": commit["date"],
-        "private": False,
+        "private": repo.is_private(),
         "tags": ["transformers", "text-generation"] if is_model else [],
         "pipeline_tag": "text-generation" if is_model else None,
         "library_name": "transformers",

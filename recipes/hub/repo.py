@@ -2,7 +2,7 @@
 
 blobs/OID             content, named by its git SHA-1          } the record
 .hub/commits/ID       a commit: parent, message and files      }
-.hub/refs.json        branches and tags                        } replacing this file is what commits
+.hub/refs.json        branches, tags and privacy               } replacing this file is what commits
 snapshots/ID/PATH     links to blobs                           } for clients, and rebuilt from the record
 refs/NAME             a commit id                              }
 """
@@ -11,6 +11,7 @@ import contextlib
 import hashlib
 import json
 import shutil
+import stat
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -21,9 +22,10 @@ from typing import Any, TypedDict
 from filelock import FileLock
 
 from ..storage import atomic, read_json, sweep, write_text
-from .names import COMMIT_ID, HubError, check_path, check_ref, check_together
+from .names import COMMIT_ID, REF_PREFIXES, HubError, check_path, check_ref, check_together, short_ref
 
-FORMAT = 1
+FORMAT = 2
+_PUBLIC_FORMAT = 1  # an older lmlab opens these, and refuses a private repo rather than serve it to all
 
 
 class File(TypedDict):
@@ -61,14 +63,18 @@ class Repo:
             raise HubError(f"The local hub has no repo {self.id}. `lmlab hub list` shows what it has.", "RepoNotFound")
         return dict(read_json(self.folder / ".hub" / "refs.json", FORMAT))
 
+    def is_private(self) -> bool:
+        return bool(self.refs().get("private"))
+
     def read_commit(self, commit_id: str) -> Commit:
         commit: Commit = read_json(self.folder / ".hub" / "commits" / commit_id)
         return commit
 
     def resolve(self, revision: str, refs: Mapping[str, Any] | None = None) -> Commit:
-        """A branch, a tag, a commit id, or its first seven digits or more."""
+        """A branch or a tag, by its short or its full name, a commit id, or its first seven digits or more."""
         refs = refs or self.refs()
-        found = refs["branches"].get(revision) or refs["tags"].get(revision)
+        full_names = {prefix + name: refs[kind][name] for kind, prefix in REF_PREFIXES.items() for name in refs[kind]}
+        found = refs["branches"].get(revision) or refs["tags"].get(revision) or full_names.get(revision)
         if not found and len(revision) >= 7 and COMMIT_ID.fullmatch(revision.ljust(40, "0")):
             matching = list((self.folder / ".hub" / "commits").glob(f"{revision}*"))
             found = matching[0].name if len(matching) == 1 else None
@@ -122,8 +128,18 @@ class Repo:
     def locked(self) -> Iterator[None]:
         self.scratch.mkdir(parents=True, exist_ok=True)
         with FileLock(self.scratch / "lmlab.lock"):
-            sweep(self.scratch)
+            if any(self.scratch.glob(".*.partial")):
+                with contextlib.suppress(OSError):  # Windows keeps a file that is open, which need not stop a push
+                    sweep(self.scratch)
+                self.protect_blobs()
             yield
+
+    def protect_blobs(self) -> None:
+        """In every repo. To delete one link to a blob, Windows has to make all of them writable."""
+        for blob in self.folder.parent.glob("models--*/blobs/*"):
+            with contextlib.suppress(OSError):  # that repo may be going too
+                if blob.stat().st_mode & stat.S_IWRITE:
+                    blob.chmod(0o444)
 
     @contextmanager
     def changing(self, create: bool = False) -> Iterator["Change"]:
@@ -133,7 +149,7 @@ class Repo:
         with self.locked():
             is_new = create and not self.exists()
             change = Change(
-                self, {"format": FORMAT, "branches": {}, "tags": {}, "retired": {}} if is_new else self.refs()
+                self, {"format": _PUBLIC_FORMAT, "branches": {}, "tags": {}, "retired": {}} if is_new else self.refs()
             )
             if is_new:  # stock clients read from main before their first push
                 change.refs["branches"]["main"] = change.record(None, {}, "Initial commit")["id"]
@@ -160,6 +176,7 @@ class Change:
         self._repo, self.refs = repo, refs
 
     def head(self, branch: str) -> Commit:
+        branch = short_ref("branches", branch, self.refs["branches"])
         if branch not in self.refs["branches"]:
             raise HubError(
                 f"{self._repo.id} has no branch {branch}, and only a branch takes commits.", "RevisionNotFound"
@@ -185,7 +202,7 @@ class Change:
         head = self.head(branch)
         if files != head["files"]:
             head = self.record(head["id"], files, title, message)
-            self.refs["branches"][branch] = head["id"]
+            self.refs["branches"][short_ref("branches", branch, self.refs["branches"])] = head["id"]
         return head
 
     def record(self, parent: str | None, files: dict[str, File], title: str, message: str = "") -> Commit:
@@ -202,7 +219,8 @@ class Change:
 
     def add_ref(self, kind: str, name: str, revision: str) -> None:
         """`kind` is `branches` or `tags`."""
-        check_ref(name)
+        if name not in self.refs[kind]:
+            check_ref(name)
         target = self._repo.resolve(revision, self.refs)["id"]
         if name in self.refs[kind] or self.refs["retired"].get(name, target) != target:
             raise HubError(f"{self._repo.id} has used the name {name} already, and a tag never moves.", "Conflict")
@@ -210,6 +228,7 @@ class Change:
         self.refs[kind][name] = target
 
     def delete_ref(self, kind: str, name: str) -> None:
+        name = short_ref(kind, name, self.refs[kind])
         if name == "main":
             raise HubError("The branch main cannot be deleted.")
         if name not in self.refs[kind]:
@@ -217,6 +236,9 @@ class Change:
         target = self.refs[kind].pop(name)
         if kind == "tags":
             self.refs["retired"][name] = target
+
+    def set_private(self, private: bool) -> None:
+        self.refs |= {"private": private, "format": FORMAT if private else _PUBLIC_FORMAT}
 
 
 def commit_id(repo_id: str, commit: Commit) -> str:

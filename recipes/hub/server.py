@@ -1,5 +1,6 @@
 """The Hugging Face protocol over the hub's folder. Every file travels as plain HTTP: there is no LFS and no Xet."""
 
+import string
 import tempfile
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -8,14 +9,18 @@ from urllib.parse import parse_qs, quote, unquote
 
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from starlette.requests import ClientDisconnect
 
+from ...configs.errors import UserError
 from .guard import Guard
-from .names import NAMESPACE, HubError
+from .ignore import GITIGNORE, Ignored
+from .names import NAMESPACE, REF_PREFIXES, HubError, short_ref
 from .protocol import apply_commit, model_info, tree
-from .publish import NEVER_PUBLISHED
 from .repo import Repo
+from .routing import served_path
 from .store import Hub
 
 # Clients retry 5xx and 429 for minutes, and read 401 as "no such repo", so none of those is used for a refusal.
@@ -27,8 +32,9 @@ _STATUS = {
     "PreconditionFailed": 412,
     "TooLarge": 413,
 }
-_KINDS = {"tag": "tags", "branch": "branches"}
 _API = "/api/models/{namespace}/{name}"
+_UNSERVED = "lmlab's hub does not serve {}. It holds models only: their files, commits, branches and tags."
+_DETAILS = {"full", "config", "cardData", "expand"}  # they ask a listing for more fields, not for other repos
 routes = APIRouter()
 
 
@@ -40,35 +46,69 @@ def create_app(hub: Hub, guard: Guard) -> FastAPI:
     @app.middleware("http")
     async def guarded(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
         # Routes match the path as it was sent, so that the %2F in a revision is not taken for a separator.
-        request.scope["path"] = request.scope["raw_path"].decode("latin-1")
+        sent = request.scope["raw_path"].decode("latin-1")
         try:
-            guard.check(request.method, request.scope["path"], request.headers)
+            path = served_path(hub, routes.routes, request.method, sent)
+            guard.check(request.method, path or sent, request.headers)
+            if path is None:
+                # Any other answer to a download reads as a broken connection.
+                code = "RepoNotFound" if request.method == "HEAD" else "BadRequest"
+                raise HubError(_UNSERVED.format(f"{request.method} {sent}"), code)
+            if "create_pr" in request.query_params:
+                raise HubError("This hub has no pull requests. Push to a branch.")
+            request.scope["path"], request.state.has_token = path, guard.has_token(request.headers)
             response = await call_next(request)
         except HubError as error:
             response = _refusal(error)
+        except UserError as error:  # a repo that is damaged, or of a newer format
+            response = _refusal(HubError(str(error)))
+        except ClientDisconnect:
+            response = _refusal(HubError("The upload broke off, and nothing was stored."))
         except OSError as error:
             response = _refusal(HubError(f"The hub's disk refused: {error.strerror}."))
         response.headers.update({"X-Content-Type-Options": "nosniff", "Content-Security-Policy": "sandbox"})
         return response
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> Response:
+        first = error.errors()[0]
+        return _refusal(HubError(_UNSERVED.format(f"{first['loc'][-1]}={first['input']!r:.80}")))
 
     return app
 
 
 def _refusal(error: HubError, **extra: str) -> JSONResponse:
     message = str(error).encode(errors="replace").decode()
-    headers = {"X-Error-Code": error.code, "X-Error-Message": quote(message[:500], safe=" '/.,:`")}
+    headers = {"X-Error-Code": error.code, "X-Error-Message": quote(message[:500], safe=f" {string.punctuation}")}
     return JSONResponse({"error": message, **extra}, _STATUS.get(error.code, 404), headers)
+
+
+def _is_visible(request: Request, repo: Repo) -> bool:
+    return repo.exists() and (request.state.has_token or not repo.is_private())
 
 
 def _repo(request: Request, namespace: str, name: str) -> Repo:
     hub: Hub = request.app.state.hub
-    return hub.repo(f"{namespace}/{name}")
+    repo = hub.repo(f"{namespace}/{name}")
+    if not _is_visible(request, repo):  # one answer for both, as on huggingface.co
+        raise HubError("The local hub has no such repo, or it is private and needs the token.", "RepoNotFound")
+    return repo
 
 
 TheRepo = Annotated[Repo, Depends(_repo)]
 
 
-class _Named(BaseModel):
+class _Settings(BaseModel):
+    visibility: Literal["public", "private"] | None = None
+    private: bool | None = None  # what older clients send
+    gated: Literal[False] = False
+
+    @property
+    def wants_private(self) -> bool | None:
+        return self.visibility == "private" if self.visibility else self.private
+
+
+class _Named(_Settings):
     name: str
     organization: str | None = None
     type: Literal["model"] | None = None
@@ -84,6 +124,7 @@ class _Upload(BaseModel):
 
 class _Uploads(BaseModel):
     files: list[_Upload]
+    gitignore: bytes | None = Field(None, alias="gitIgnore")  # sent when the upload holds one
 
 
 @routes.get("/api/whoami-v2")
@@ -101,8 +142,18 @@ def create_repo(request: Request, named: _Named) -> Any:
     repo, url = request.app.state.hub.repo(named.id), f"{request.base_url}{named.id}"
     if repo.exists():
         return _refusal(HubError(f"{repo.id} exists.", "Conflict"), url=url)
-    with repo.changing(create=True):
-        return {"url": url}
+    with repo.changing(create=True) as change:
+        if named.wants_private:
+            change.set_private(True)
+    return {"url": url}
+
+
+@routes.put(_API + "/settings")
+def update_settings(repo: TheRepo, settings: _Settings) -> Any:
+    if settings.wants_private is not None:
+        with repo.changing() as change:
+            change.set_private(settings.wants_private)
+    return {}
 
 
 @routes.delete("/api/repos/delete")
@@ -113,7 +164,10 @@ def delete_repo(request: Request, named: _Named) -> Any:
 
 @routes.get("/api/models")
 def list_models(request: Request, search: str = "", author: str = "", limit: int | None = None) -> Any:
-    found = [repo for repo in request.app.state.hub.repos() if search.lower() in repo.id.lower()]
+    if others := request.query_params.keys() - {"search", "author", "limit", *_DETAILS}:
+        raise HubError(f"lmlab's hub does not serve a listing by {min(others)}. Use search, author and limit.")
+    visible = (repo for repo in request.app.state.hub.repos() if _is_visible(request, repo))
+    found = [repo for repo in visible if search.lower() in repo.id.lower()]
     return [model_info(repo, repo.resolve("main")) for repo in found if author in ("", repo.id.partition("/")[0])][
         :limit
     ]
@@ -141,11 +195,8 @@ async def get_paths(request: Request, repo: TheRepo, revision: str) -> Any:
 def get_refs(repo: TheRepo) -> Any:
     refs = repo.refs()
     return {"converts": [], "pullRequests": []} | {
-        kind: [
-            {"name": name, "ref": f"refs/{folder}/{name}", "targetCommit": target}
-            for name, target in refs[kind].items()
-        ]
-        for kind, folder in (("branches", "heads"), ("tags", "tags"))
+        kind: [{"name": name, "ref": prefix + name, "targetCommit": target} for name, target in refs[kind].items()]
+        for kind, prefix in REF_PREFIXES.items()
     }
 
 
@@ -164,23 +215,35 @@ def add_tag(repo: TheRepo, revision: str, body: dict[str, str | None]) -> Any:
 @routes.post(_API + "/branch/{branch}")
 def add_branch(repo: TheRepo, branch: str, body: dict[str, str | None] | None = None) -> Any:
     with repo.changing() as change:
-        change.add_ref("branches", unquote(branch), (body or {}).get("startingPoint") or "main")
+        name = short_ref("branches", unquote(branch), change.refs["branches"])
+        change.add_ref("branches", name, (body or {}).get("startingPoint") or "main")
     return {}
 
 
-@routes.delete(_API + "/{kind}/{ref}")
-def delete_ref(repo: TheRepo, kind: Literal["tag", "branch"], ref: str) -> Any:
+@routes.delete(_API + "/tag/{tag}")
+def delete_tag(repo: TheRepo, tag: str) -> Any:
     with repo.changing() as change:
-        change.delete_ref(_KINDS[kind], unquote(ref))
+        change.delete_ref("tags", unquote(tag))
+    return {}
+
+
+@routes.delete(_API + "/branch/{branch}")
+def delete_branch(repo: TheRepo, branch: str) -> Any:
+    with repo.changing() as change:
+        change.delete_ref("branches", unquote(branch))
     return {}
 
 
 @routes.post(_API + "/preupload/{revision}")
 def preupload(repo: TheRepo, revision: str, uploads: _Uploads) -> Any:
     present = repo.resolve(unquote(revision))["files"]
+    rules = uploads.gitignore
+    if rules is None:
+        rules = repo.blob(present[GITIGNORE]).read_bytes() if GITIGNORE in present else b""
+    ignored = Ignored(rules)
     return {
         "files": [
-            {"path": path, "uploadMode": "regular", "shouldIgnore": Path(path).name == NEVER_PUBLISHED}
+            {"path": path, "uploadMode": "regular", "shouldIgnore": path in ignored}
             | ({"oid": present[path]["oid"]} if path in present else {})
             for path in (upload.path for upload in uploads.files)
         ]
@@ -188,9 +251,7 @@ def preupload(repo: TheRepo, revision: str, uploads: _Uploads) -> Any:
 
 
 @routes.post(_API + "/commit/{branch}")
-async def commit(request: Request, repo: TheRepo, branch: str, create_pr: bool = False) -> Any:
-    if create_pr:
-        raise HubError("This hub has no pull requests. Push to a branch.")
+async def commit(request: Request, repo: TheRepo, branch: str) -> Any:
     with tempfile.TemporaryFile() as body:  # so that a slow sender holds neither memory nor the repo's lock
         async for chunk in request.stream():
             body.write(chunk)
@@ -205,7 +266,8 @@ def download(repo: TheRepo, revision: str, path: str) -> Response:
     response: Response
     if file := found["files"].get(unquote(path)):
         name, tag = Path(unquote(path)).name, {"ETag": f'"{file["oid"]}"'}
-        response = FileResponse(repo.blob(file), headers=tag, media_type="application/octet-stream", filename=name)
+        blob = repo.blob(file)  # FileResponse's own look at a lost one would end in a 500
+        response = FileResponse(blob, 200, tag, "application/octet-stream", filename=name, stat_result=blob.stat())
     else:
         response = _refusal(HubError(f"{repo.id} has no such file at this revision.", "EntryNotFound"))
     response.headers["X-Repo-Commit"] = found["id"]

@@ -58,6 +58,14 @@ api.delete_branch(repo, branch="exp/a")
 assert not api.revision_exists(repo, "exp/a")
 assert not api.file_exists(repo, "notes/việt 100%.txt")
 
+alone = f"{repo.partition('/')[2]}-alone"
+tokenizer.push_to_hub(alone, private=True)
+model.push_to_hub(alone, revision="refs/heads/main")
+assert AutoModelForCausalLM.from_pretrained(alone).lm_head.weight.equal(model.lm_head.weight)
+assert not api.repo_exists(alone, token=False)
+with pytest.raises(errors.RepositoryNotFoundError, match="does not serve"):
+    api.hf_hub_download(repo, "config.json", repo_type="dataset")
+
 hf = Path(sys.executable).with_name("hf")
 subprocess.run([hf, "upload", f"{repo}-c", folder], check=True)
 subprocess.run([hf, "download", f"{repo}-c", "--local-dir", "down"], check=True)

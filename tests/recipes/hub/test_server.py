@@ -1,13 +1,19 @@
 import base64
+import contextlib
 import http.client
+import itertools
 import json
 import os
+import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from huggingface_hub import HfApi, constants, errors, get_session
 from support import LMLAB
 
 from lmlab.recipes.hub.guard import LARGEST_COMMIT, Guard
@@ -18,9 +24,8 @@ TOKEN = "test-token"
 WRITER = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    home = tmp_path_factory.mktemp("server")
+@contextlib.contextmanager
+def serving(home):
     (home / "secret").write_text("secret")
     command, environment = (
         [*LMLAB, "hub", "serve", "--port", "0", "--token", TOKEN],
@@ -37,9 +42,33 @@ def server(tmp_path_factory):
             yield running
         finally:
             process.terminate()
-        log = process.stdout.read()
-    assert TOKEN not in log
-    assert "Traceback" not in log
+        running.log = process.stdout.read()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server")) as running:
+        yield running
+    assert TOKEN not in running.log
+    assert "Traceback" not in running.log
+
+
+@pytest.fixture
+def api(server, monkeypatch, tmp_path):
+    """The stock client, which can reach this server alone."""
+
+    def only_ours(request):
+        assert str(request.url).startswith(f"{server.endpoint}/")
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setitem(get_session().event_hooks, "request", [only_ours])
+    return HfApi(server.endpoint, TOKEN)
+
+
+def upload(api, repo, path, content=b"x", **options):
+    return api.upload_file(path_or_fileobj=content, path_in_repo=path, repo_id=repo, **options)
 
 
 def ask(server, method, path, body=None, headers=None):
@@ -118,3 +147,131 @@ def test_a_broken_commit_changes_nothing(server, body):
     before = server.hub.repo("lab/m").refs()
     assert ask(server, "POST", "/api/models/lab/m/commit/main", body, WRITER).status == 400
     assert server.hub.repo("lab/m").refs() == before
+
+
+@pytest.mark.parametrize("xet", ["on", "off"])
+def test_ignored_files_are_not_stored(api, xet, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", xet == "off")
+    repo = api.create_repo(f"lab/ignoring-{xet}").repo_id
+    rules = "\ufeff.env\r\n!\n[z-a]\nlogs/\n!logs/keep\ndata/**\n!data/keep\n"
+    for path in (".env", "a/.env", "a/x", "a/.gitignore", "logs/keep", "data/x", "data/keep"):
+        Path("up", path).parent.mkdir(parents=True, exist_ok=True)
+        Path("up", path).write_text("x")
+    Path("up/.gitignore").write_bytes(rules.encode())
+    api.upload_folder(repo_id=repo, folder_path="up")
+    upload(api, repo, "b/.env")  # the stored rules apply
+    assert set(api.list_repo_files(repo)) == {".gitignore", "a/.gitignore", "a/x", "data/keep"}
+    Path("up/.gitignore").write_text("")  # new rules replace them at once
+    api.upload_folder(repo_id=repo, folder_path="up")
+    assert ".env" in api.list_repo_files(repo)
+
+
+def test_a_private_repo_is_missing_to_those_without_the_token(api, server):
+    repo = api.create_repo("lab/hidden", private=True).repo_id
+    upload(api, repo, "x")
+    api.create_repo(repo, exist_ok=True, private=False)  # as on huggingface.co, this changes nothing
+    reads = [
+        lambda client, name: client.model_info(name),
+        lambda client, name: client.model_info(name, revision="main"),
+        lambda client, name: client.list_repo_files(name),
+        lambda client, name: client.list_repo_refs(name),
+        lambda client, name: client.list_repo_commits(name),
+        lambda client, name: client.get_paths_info(name, ["x"]),
+        lambda client, name: client.hf_hub_download(name, "x", cache_dir=tempfile.mkdtemp(dir=".")),
+    ]
+    for private in (True, False, True):
+        assert api.model_info(repo).private == private
+        assert server.hub.repo(repo).refs()["format"] == (2 if private else 1)  # 0.2.0 opens only format 1
+        for client in (api, HfApi(server.endpoint, False), HfApi(server.endpoint, "wrong")):
+            is_hidden = private and client is not api
+            assert bool(list(client.list_models(search=repo))) != is_hidden
+            for read, name in itertools.product(reads, (repo, "hidden")):
+                with pytest.raises(errors.RepositoryNotFoundError) if is_hidden else contextlib.nullcontext():
+                    read(client, name)
+        api.update_repo_settings(repo, private=not private)
+
+
+def test_older_clients_ask_for_privacy_in_other_words(server):
+    ask(server, "POST", "/api/repos/create", '{"name": "older", "private": true}', WRITER)
+    hidden, missing = (ask(server, "GET", f"/lab/{name}/resolve/main/x") for name in ("older", "absent"))
+    assert (hidden.status, hidden.body) == (404, missing.body)
+
+
+def test_every_listed_ref_is_a_revision(api):
+    repo = api.create_repo("lab/named").repo_id
+    upload(api, repo, "x", b"old")
+    api.create_tag(repo, tag="v1", revision="refs/heads/main")
+    api.create_branch(repo, branch="refs/heads/exp/a", revision="refs/tags/v1")
+    upload(api, repo, "x", b"new", revision="refs/heads/main")
+    refs = api.list_repo_refs(repo)
+    found = {}
+    for ref in (*refs.branches, *refs.tags):
+        assert api.model_info(repo, revision=ref.ref).sha == ref.target_commit
+        assert api.list_repo_commits(repo, revision=ref.ref)[0].commit_id == ref.target_commit
+        found[ref.ref] = Path(api.snapshot_download(repo, revision=ref.ref), "x").read_text()
+    assert found == {"refs/heads/main": "new", "refs/heads/exp/a": "old", "refs/tags/v1": "old"}
+    assert not api.revision_exists(repo, "refs/heads/v1")
+    with pytest.raises(errors.BadRequestError):
+        api.create_branch(repo, branch="refs/tags/v1")
+
+
+@pytest.mark.parametrize("name", ["alone", "tree", "resolve", "refs"])
+def test_a_repo_with_no_owner_is_labs(api, name):
+    assert not api.repo_exists(name)
+    api.create_repo(name)
+    upload(api, name, "refs/x", name.encode())
+    api.create_tag(name, tag="v1")
+    for repo in (name, f"lab/{name}"):
+        assert Path(api.snapshot_download(repo, revision="v1"), "refs/x").read_text() == name
+        assert [entry.path for entry in api.list_repo_tree(repo, "refs")] == ["refs/x"]
+        assert [tag.name for tag in api.list_repo_refs(repo).tags] == ["v1"]
+    api.delete_tag(name, tag="v1")
+    api.delete_repo(name)
+    with pytest.raises(errors.RepositoryNotFoundError):
+        api.list_repo_refs(name)
+
+
+def test_an_upload_that_breaks_off_is_quiet_and_stores_nothing(tmp_path):
+    line = json.dumps({"key": "file", "value": {"path": "x", "content": "eA=="}}) + "\n"
+    with serving(tmp_path) as server:
+        before = set(server.hub.root.rglob("*"))
+        for route in ("commit", "paths-info", "preupload"):
+            connection = http.client.HTTPConnection(server.endpoint.removeprefix("http://"), timeout=20)
+            connection.request("POST", f"/api/models/lab/m/{route}/main", line, WRITER | {"Content-Length": "9999"})
+            connection.sock.shutdown(socket.SHUT_WR)
+            connection.sock.recv(1)  # until the server has seen it
+            connection.close()
+    assert server.log == ""
+    assert set(server.hub.root.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda api: api.create_repo("lab/d", repo_type="dataset"),
+        lambda api: api.dataset_info("lab/m"),
+        lambda api: api.move_repo("lab/m", "lab/n"),
+        lambda api: api.super_squash_history("lab/m"),
+        lambda api: api.create_discussion("lab/m", "Title"),
+        lambda api: api.unlike("lab/m"),
+        lambda api: api.update_repo_settings("lab/m", gated="auto"),
+        lambda api: list(api.list_models(filter="gguf")),
+    ],
+)
+def test_an_unserved_call_is_refused_in_one_line(api, call):
+    with pytest.raises(errors.BadRequestError) as refusal:
+        call(api)
+    assert "does not serve" in refusal.value.server_message
+    assert "\n" not in refusal.value.server_message
+
+
+def test_a_damaged_repo_gets_no_answer_that_clients_retry(api, server):
+    repo = server.hub.repo(api.create_repo("lab/damaged").repo_id)
+    upload(api, repo.id, "x", b"lost")
+    repo.blob(repo.resolve("main")["files"]["x"]).unlink()
+    try:
+        assert ask(server, "GET", "/lab/damaged/resolve/main/x").status == 400
+        (repo.folder / ".hub/refs.json").write_text("{")
+        assert ask(server, "GET", "/api/models/lab/damaged").status == 400
+    finally:
+        shutil.rmtree(repo.folder)
