@@ -65,10 +65,20 @@ def sweep(folder: Path) -> None:
 
 
 def _delete(path: Path) -> None:
+    def unlock(file: Path, error: BaseException) -> None:
+        """Windows deletes no file that is read-only."""
+        if not isinstance(error, PermissionError) or file.is_symlink() or not file.is_file():
+            raise error
+        file.chmod(file.stat().st_mode | 0o200)
+        file.unlink()
+
     if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+        shutil.rmtree(path, onerror=lambda _, name, failure: unlock(Path(name), failure[1]))
     else:
-        path.unlink(missing_ok=True)
+        try:
+            path.unlink(missing_ok=True)
+        except PermissionError as error:
+            unlock(path, error)
 
 
 def write_text(path: Path, text: str, scratch: Path | None = None) -> None:

@@ -124,7 +124,7 @@ def rm(repo: str, /, *, yes: bool = False) -> None:
 
 @app.command
 def verify(repo: str | None = None, /, *, json: Json = False) -> None:
-    """Check every file of one repo, or of all, against its checksum."""
+    """Check every file of one repo, or of all, against its checksum, and that what lmlab pushed loads."""
     from ..recipes.hub import store
 
     repos = [store.Hub().repo(repo)] if repo else store.Hub().repos()
@@ -134,7 +134,10 @@ def verify(repo: str | None = None, /, *, json: Json = False) -> None:
     else:
         say("\n".join(problems) or f"Every checksum in {counted(len(repos), 'repo')} is right.")
     if problems:
-        raise UserError(f"{counted(len(problems), 'problem')}. Pushing the same files again repairs their content.")
+        remedy = "Pushing the same files again repairs their content."
+        if any(store.DOES_NOT_LOAD in problem for problem in problems):
+            remedy = "A revision never changes. Pull those that you need, run `lmlab hub rm`, and push whole files."
+        raise UserError(f"{counted(len(problems), 'problem')}. {remedy}")
 
 
 @app.command
@@ -148,7 +151,7 @@ def serve(*, port: int = 8765, host: str = "127.0.0.1", token: str | None = None
     host
         Default: this machine only. On any other address, reads need the token too.
     token
-        What writes need. Default: LMLAB_HUB_TOKEN, else a new random one.
+        What writes and private repos need. Default: LMLAB_HUB_TOKEN, else a new random one.
     """
     import shlex
 

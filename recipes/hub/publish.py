@@ -5,31 +5,39 @@ from pathlib import Path
 from typing import Any
 
 from ..storage import digest, read_json
+from .ignore import GITIGNORE, Ignored
 from .names import NAMESPACE, HubError
 from .repo import Change, Commit, File, Repo, identify
 from .store import Hub
 
-# Trainer writes this unrestricted pickle beside every model. It would run code on whoever opened it.
-NEVER_PUBLISHED = "training_args.bin"
 _MARKS_OF_CONTENT = ("config.json", "ngram.json", "tokenizer.json")
 _SCORES = ("bits_per_byte", "reference_perplexity", "perplexity")
 
 
-def _store_folder(change: Change, folder: Path) -> dict[str, File]:
+def _checked_files(folder: Path) -> dict[str, Path]:
+    """What a push of `folder` holds, by name. It is sure to load."""
+    from .loadable import check_loads  # `hub list` has no need of numpy
+
+    ignored = Ignored((folder / GITIGNORE).read_bytes() if (folder / GITIGNORE).is_file() else b"")
     paths = {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-    return {
-        name: change.store(path)
-        for name, path in paths.items()
-        if "/." not in f"/{name}" and path.name != NEVER_PUBLISHED
-    }
+    files = {name: path for name, path in paths.items() if "/." not in f"/{name}" and name not in ignored}
+    try:
+        if left_out := check_loads(folder) - files.keys():
+            raise HubError(f"It needs {min(left_out)}, which is hidden or listed in its {GITIGNORE}.")
+    except HubError as error:
+        raise HubError(f"{folder} would not load, so nothing was pushed. {error}") from error
+    return files
+
+
+def _store(change: Change, files: Mapping[str, Path]) -> dict[str, File]:
+    return {name: change.store(path) for name, path in files.items()}
 
 
 def push(hub: Hub, folder: Path, repo_id: str, message: str | None = None, tag: str | None = None) -> Commit:
     """Make a model's or a tokenizer's folder the new `main`."""
-    if not any((folder / name).is_file() for name in _MARKS_OF_CONTENT):
-        raise HubError(f"{folder} holds no model or tokenizer: it has none of {', '.join(_MARKS_OF_CONTENT)}.")
+    files = _checked_files(folder)
     with hub.repo(repo_id).changing(create=True) as change:
-        commit = change.commit(_store_folder(change, folder), message or f"Push {folder.absolute().name}")
+        commit = change.commit(_store(change, files), message or f"Push {folder.absolute().name}")
         if tag and change.refs["tags"].get(tag) != commit["id"]:
             change.add_ref("tags", tag, commit["id"])
     return commit
@@ -40,15 +48,16 @@ def publish(hub: Hub, name: str, model: Path, snapshots: Mapping[str, Path]) -> 
 
     A repo holds one experiment. Where `name` holds another, a hash of this one's weights and tokenizer is added.
     """
+    kept, earlier = _checked_files(model), {tag: _checked_files(folder) for tag, folder in snapshots.items()}
     experiment = {path.name: identify(path) for path in [*model.glob("*.safetensors"), *model.glob("tokenizer.json")]}
     for suffix in ("", f"-{digest(experiment)[:8]}"):
         repo = hub.repo(f"{NAMESPACE}/{name[:80].rstrip('-')}{suffix}")
         with repo.changing(create=True) as change:
             head = change.head("main")
             if not head["parent"]:
-                for tag, folder in snapshots.items():
-                    change.add_ref("tags", tag, change.commit(_store_folder(change, folder), f"Snapshot {tag}")["id"])
-                change.commit(_store_folder(change, model), "The kept model")
+                for tag, files in earlier.items():
+                    change.add_ref("tags", tag, change.commit(_store(change, files), f"Snapshot {tag}")["id"])
+                change.commit(_store(change, kept), "The kept model")
             elif any(head["files"].get(path) != file for path, file in experiment.items()):
                 continue
         return repo.id

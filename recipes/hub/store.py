@@ -1,14 +1,19 @@
 """The hub's folder of repos."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
 import platformdirs
 
 from ..storage import atomic, is_occupied, remove
-from .names import HubError, is_repo_id
-from .repo import File, Repo, commit_id, identify
+from .names import NAMESPACE, HubError, is_repo_id
+from .repo import Commit, File, Repo, commit_id, identify
+
+DOES_NOT_LOAD = "does not load"
+# The titles that lmlab gives its commits. Some stock clients write "Push model using huggingface_hub."
+_OWN_TITLE = re.compile(r"The kept model|Snapshot step-\d+|Push (?!.*huggingface_hub).*")
 
 
 class Hub:
@@ -17,10 +22,11 @@ class Hub:
         self.root = Path(named).expanduser().absolute()
 
     def repo(self, repo_id: str) -> Repo:
-        """The repo need not exist yet."""
-        if not is_repo_id(repo_id):
+        """The repo need not exist yet. A name with no owner is lab's."""
+        full_id = repo_id if "/" in repo_id else f"{NAMESPACE}/{repo_id}"
+        if not is_repo_id(full_id):
             raise HubError(f"{repo_id!r} is not a repo id. Write one like lab/my-model, with no '--' or '..'.")
-        return Repo(self.root, repo_id)
+        return Repo(self.root, full_id)
 
     def has(self, repo_id: str) -> bool:
         return is_repo_id(repo_id) and self.repo(repo_id).exists()
@@ -35,7 +41,10 @@ class Hub:
         repo = self.repo(repo_id)
         repo.refs()
         with repo.locked():
-            remove(repo.folder, repo.scratch)
+            try:
+                remove(repo.folder, repo.scratch)
+            finally:
+                repo.protect_blobs()
 
     def pull(self, repo_id: str, revision: str, out: Path) -> None:
         """Copy a revision to a new folder of ordinary files, checking each."""
@@ -52,7 +61,7 @@ class Hub:
 
 
 def verify(repo: Repo) -> list[str]:
-    """Check every commit and file against its checksum, and what clients read against the record."""
+    """Check every commit and file against its checksum, what clients read against the record, and that models load."""
     problems: list[str] = []
     checked: dict[Path, File | None] = {}
     try:
@@ -71,13 +80,29 @@ def verify(repo: Repo) -> list[str]:
             problems.append(f"{repo.id}: the commit {name[:10]} is missing or damaged.")
             continue
         waiting |= {commit["parent"]} - seen if commit["parent"] else set()
+        before = len(problems)
         for path, file in commit["files"].items():
             places = {repo.blob(file).resolve(), (repo.folder / "snapshots" / name / path).resolve()}
             checked |= {place: identify(place) if place.is_file() else None for place in places - checked.keys()}
             if any(checked[place] != file for place in places):
                 problems.append(f"{repo.id}: {path} at {name[:10]} is missing or damaged.")
+        if len(problems) == before and (reason := _why_unloadable(repo, commit, is_named=name in named.values())):
+            problems.append(f"{repo.id}: the revision {name[:10]} {DOES_NOT_LOAD}. {reason}")
     for name, target in named.items():
         mirror = repo.folder / "refs" / name
         if not mirror.is_file() or mirror.read_text() != target:
             problems.append(f"{repo.id}: refs/{name} is out of date. Any push or tag to the repo rewrites it.")
     return sorted(problems)
+
+
+def _why_unloadable(repo: Repo, commit: Commit, is_named: bool) -> str | None:
+    """Only for what lmlab pushed. A stock client may send any files, one at a time."""
+    from .loadable import RUN_FILES, check_loads  # the other commands have no need of numpy
+
+    # `push --message` hides the title, but a branch or a tag that shows a run's score has to load in any case.
+    if _OWN_TITLE.fullmatch(commit["title"]) or (is_named and commit["files"].keys() >= set(RUN_FILES)):
+        try:
+            check_loads(repo.folder / "snapshots" / commit["id"])
+        except HubError as error:
+            return str(error)
+    return None

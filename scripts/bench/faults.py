@@ -10,6 +10,8 @@ import cyclopts
 
 from ...recipes.gpt2.checkpoints import Checkpoints
 from ...recipes.hub.store import Hub, verify
+from ...tokenizer.spec import Spec
+from ...tokenizer.train import train_tokenizer
 from .harness import measure, scratch, start, wait_for
 
 # Checks every few steps, so that many kills fall in the middle of a save.
@@ -65,8 +67,9 @@ def kill_training(kills: int) -> None:
 
 def _new_folder(name: str, files: int, size: int) -> str:
     Path(name).mkdir(exist_ok=True)
-    for file in ["config.json", *(f"part-{number}" for number in range(files))]:
-        Path(name, file).write_bytes(random.randbytes(size))
+    train_tokenizer(Spec("byte", 257), []).save(Path(name))  # the hub takes only what loads
+    for number in range(files):
+        Path(name, f"part-{number}").write_bytes(random.randbytes(size))
     return name
 
 

@@ -5,6 +5,7 @@ import pickle
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from huggingface_hub import scan_cache_dir, snapshot_download
@@ -15,11 +16,14 @@ from lmlab.recipes.hub.names import HubError
 from lmlab.recipes.hub.publish import publish, push
 from lmlab.recipes.hub.store import Hub, verify
 from lmlab.recipes.load import load_model
+from lmlab.tokenizer.spec import Spec
+from lmlab.tokenizer.train import train_tokenizer
 
 
 def folder(name, **files):
     Path(name, "sub").mkdir(parents=True)
-    for path, content in ({"config.json": "{}", "config.yaml": "", "sub/x": "same"} | files).items():
+    train_tokenizer(Spec("byte", 257), []).save(Path(name))
+    for path, content in ({"config.yaml": "", "sub/x": "same"} | files).items():
         Path(name, path).write_text(content)
     return Path(name)
 
@@ -36,7 +40,7 @@ def test_stock_clients_read_every_revision_and_find_nothing_to_prune():
         for n in range(3)
     ]
     assert [stock_read(revision, "w") for revision in ("v0", commits[1]["id"], "main")] == ["0", "1", "2"]
-    assert set(commits[0]["files"]) == {"config.json", "config.yaml", "sub/x", "w"}
+    assert set(commits[0]["files"]) == {"tokenizer.json", "tokenizer_config.json", "config.yaml", "sub/x", "w"}
     scan = scan_cache_dir(Hub().root)
     assert not scan.warnings
     assert [bool(revision.refs) for repo in scan.repos for revision in repo.revisions] == [True] * 4
@@ -46,9 +50,51 @@ def test_content_is_stored_once_even_across_repos():
     for repo in ("lab/m", "lab/n"):
         for version in "ab":
             push(Hub(), folder(repo[-1] + version, w=version), repo)
-    assert len({path.stat().st_ino for path in Hub().root.glob("*/blobs/*")}) == 5
+    assert len({path.stat().st_ino for path in Hub().root.glob("*/blobs/*")}) == 6
     Hub().delete("lab/m")
     assert verify(Hub().repo("lab/n")) == []
+
+
+def test_a_push_leaves_out_what_the_folder_ignores():
+    source = folder("a", **{".gitignore": "*.key\nsub/\n!public.key\n", "my.key": "x", "public.key": "x"})
+    files = push(Hub(), source, "lab/m")["files"]
+    assert set(files) == {"tokenizer.json", "tokenizer_config.json", "config.yaml", "public.key"}
+
+
+def test_the_commands_take_a_name_with_no_owner_and_a_full_ref(lmlab):
+    lmlab("hub", "push", folder("a"), "m", "--tag", "v1")
+    assert "main, v1" in lmlab("hub", "log", "m@refs/tags/v1")
+    lmlab("hub", "rm", "m", "--yes")
+    assert not Hub().repos()
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    """No symbolic links, and a read-only file cannot be deleted."""
+    unlink = os.unlink
+
+    def refusing(path, *, dir_fd=None):
+        if not os.lstat(path, dir_fd=dir_fd).st_mode & 0o200:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        unlink(path, dir_fd=dir_fd)
+
+    monkeypatch.setattr(os, "unlink", refusing)
+    monkeypatch.setattr(os, "symlink", Mock(side_effect=OSError("A required privilege is not held")))
+
+
+@pytest.mark.parametrize("left_by_a_failed_rm", [False, True])
+def test_windows_deletes_a_repo_and_its_twins_stay_read_only(windows, left_by_a_failed_rm):
+    source, doomed, twin = folder("a"), Hub().repo("lab/m"), Hub().repo("lab/n")
+    for repo in (doomed, twin):
+        push(Hub(), source, repo.id)
+    if left_by_a_failed_rm:
+        doomed.folder.rename(doomed.scratch / ".old.partial")
+    else:
+        Hub().delete(doomed.id)
+    push(Hub(), source, doomed.id)
+    assert not list(doomed.scratch.glob(".*"))
+    assert {blob.stat().st_mode & 0o222 for blob in twin.folder.glob("blobs/*")} == {0}
+    assert verify(doomed) == verify(twin) == []
 
 
 def test_a_tag_never_moves():
@@ -64,11 +110,11 @@ def test_a_tag_never_moves():
 
 
 def test_another_experiment_of_the_same_name_gets_its_own_repo():
-    runs = [folder(name, **{"model.safetensors": name}) for name in "ab"]
+    runs = [folder(name, **{"w.safetensors": name}) for name in "ab"]
     first, second = (publish(Hub(), "m", run, {"step-1": run}) for run in runs)
     assert first == "lab/m" != second
     assert [publish(Hub(), "m", run, {"step-1": run}) for run in runs] == [first, second]
-    assert stock_read("step-1", "model.safetensors") == "a"
+    assert stock_read("step-1", "w.safetensors") == "a"
 
 
 def test_a_full_disk_at_any_write_leaves_earlier_revisions_whole(monkeypatch):
