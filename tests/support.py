@@ -4,6 +4,7 @@ import json
 import random
 import string
 import sys
+from pathlib import Path
 
 LMLAB = [sys.executable, "-m", "lmlab.scripts"]
 SMALL = {
@@ -38,6 +39,18 @@ def documents(count=160, words=40):
 def write_jsonl(path, rows):
     path.write_text("".join(json.dumps(row if isinstance(row, dict) else {"text": row}) + "\n" for row in rows))
     return path
+
+
+def saved(name, content):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return name
+
+
+def read(source, **options):
+    from lmlab.recipes.intake import read_corpus
+
+    return list(read_corpus(source, split=False, **options).texts("train"))
 
 
 def small_run(corpus, **options):

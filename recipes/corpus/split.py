@@ -34,7 +34,7 @@ class Quota:
 
     @property
     def most(self) -> float:
-        return min(1.4 * self.bytes, MOST_HELD_OUT_BYTES)
+        return min(1.5 * self.bytes, MOST_HELD_OUT_BYTES)
 
     def units_of(self, size: float) -> int:
         """How many to ask for, if they are of about this size."""

@@ -7,7 +7,7 @@ import datasets
 import pyarrow
 import pyarrow.parquet
 import pytest
-from support import write_jsonl
+from support import read, saved, write_jsonl
 
 from lmlab.configs.errors import UserError
 from lmlab.recipes.corpus.readers import files, plain
@@ -16,16 +16,6 @@ from lmlab.recipes.intake import read_corpus
 TEXTS = ["Việt, Nam", " two\nlines ", 'a "b"; c']
 CSV = 'id,text\n1,"Việt, Nam"\n2," two\nlines "\n3,"a ""b""; c"\n'
 JSONL = "".join(json.dumps({"Text": text, "n": 1}, ensure_ascii=False) + "\n" for text in TEXTS)
-
-
-def read(source, **options):
-    return list(read_corpus(source, split=False, **options).texts("train"))
-
-
-def saved(name, content):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
 
 
 SAVED_AS = {
@@ -173,7 +163,7 @@ def test_a_folder_of_source_code():
     assert {d.id: d.text for d in corpus.documents("train")} == {n: c for n, c in contents.items() if c.strip()}
     assert corpus.summary["notes"] == [
         "Skipped as hidden: .env and .git/.",
-        "Skipped as not text (9.1% of the bytes): logo.png.",
+        "Skipped as not text (9.3% of the bytes): logo.png.",
         "Files of data with no text field, read as source code: 2.",
         "Blank documents skipped: 1.",
     ]

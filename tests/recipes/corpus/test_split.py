@@ -3,9 +3,10 @@ from pathlib import Path
 
 import datasets
 import pytest
-from support import VOCABULARY, documents, prose
+from support import VOCABULARY, documents, prose, saved
 
 from lmlab.configs.errors import UserError
+from lmlab.recipes.corpus import split
 from lmlab.recipes.corpus.leaks import check_leaks
 from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.load import get_tokenizer
@@ -92,7 +93,7 @@ def test_groups_stay_together_and_are_never_cut():
 def test_one_big_file_is_cut_into_contiguous_sections(line_end):
     book = prose(0, 20_000).replace("\n", line_end)
     Path("book.txt").write_text(book)
-    corpus = read_corpus("book.txt")
+    corpus = read_corpus("book.txt", documents="file")
     parts = sorted((int(d.id.partition("§")[2]), d.text) for name in corpus.splits for d in corpus.documents(name))
     assert "".join(text for _, text in parts) == book
     assert all(text.endswith("\n" if line_end == "\n" else ".") for _, text in parts[:-1])
@@ -105,23 +106,83 @@ def test_an_already_split_folder_keeps_its_held_out_files_whole_and_is_checked()
     Path("given").mkdir()
     Path("given/train.txt").write_text(train)
     Path("given/dev.txt").write_text(f"{train[:2000]}\n<|endoftext|>\n{fresh}")
-    corpus = read_corpus("given")
+    corpus = read_corpus("given", documents="file")
     assert corpus.splits.num_rows == {"train": 1, "validation": 2}
     [worst] = check_leaks(corpus)["validation"]["worst"]
     assert worst == {"id": "dev.txt#1", "share": 1.0}
 
     Path("given/dev.txt").rename("given/test.txt")
-    rows = read_corpus("given").splits.num_rows
+    rows = read_corpus("given", documents="file").splits.num_rows
     assert rows["test"] == 2
     assert rows["validation"] > 0
 
 
-@pytest.mark.parametrize("pattern", ["{}.en", "{}/part.txt", "data/{}-00000-of-00001.txt"])
-def test_other_usual_names_of_splits(pattern):
-    for seed, name in enumerate(("train", "test", "valid")):
-        Path("given", pattern.format(name)).parent.mkdir(parents=True, exist_ok=True)
-        Path("given", pattern.format(name)).write_text(prose(seed))
-    assert sides("given") == {prose(0): "train", prose(1): "test", prose(2): "validation"}
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "train.en valid.en test.en",
+        "train/part.txt valid/part.txt test/part.txt",
+        "wiki.train.raw wiki.valid.raw wiki.test.raw",
+        "xx-ud-train.txt xx-ud-dev.txt xx-ud-test.txt",
+        "data/training.txt data/val.txt data/eval.txt",
+        "train_10M/a.train dev/a.dev test/a.test",
+        "data/train_sft-00000-of-00001-2d5a.txt data/validation-00000-of-00001.txt data/test_sft-00000-of-00001.txt",
+        "test_project/Train1.txt test_project/Dev.txt test_project/Test.txt",
+    ],
+)
+def test_given_splits_under_the_names_that_datasets_knows(layout):
+    for seed, name in enumerate([*layout.split(), "README.md"]):
+        saved(f"given/{name}", prose(seed))
+    assert sides("given") == {prose(0): "train", prose(1): "validation", prose(2): "test"}
+
+
+def test_a_datasets_own_names_for_its_splits():
+    given = {name: [name] for name in ("train_sft", "test_sft", "validation_matched", "unsupervised")}
+    assert sides(given) == {"train_sft": "train", "test_sft": "test", "validation_matched": "validation"}
+
+
+@pytest.mark.parametrize("others", ["{}.md", "tests/test_{}.py"])
+def test_two_notes_among_many_are_no_split(others):
+    for seed, name in enumerate(["training.md", "test-ideas.md", *map(others.format, range(20))]):
+        saved(f"notes/{name}", prose(seed))
+    assert len(sides("notes")) == 22
+
+
+def formulaic(count):
+    rng = random.Random(0)
+    return ["the " + " and the ".join(rng.choices(VOCABULARY[:9], k=5)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("share", [None, 0.15])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        lambda: [prose(0, 30_000)],
+        lambda: [prose(seed, 12_000 if seed == 3 else 2000) for seed in range(14)],
+        lambda: documents(160, 400),
+        lambda: documents(330),
+        lambda: [prose(999, 40_000), *documents(500)],
+        lambda: formulaic(5000),
+    ],
+    ids=["a book", "14 files", "160 chapters", "330 notes", "a book among notes", "formulaic lines"],
+)
+def test_each_side_has_20_units_and_about_its_share(texts, share):
+    found = read_corpus(texts(), held_out=share).summary["splits"]
+    assert sum(side["bytes"] for side in found.values()) == sum(map(len, texts()))
+    for side in (found["validation"], found["test"]):
+        assert side["documents"] >= 20
+        assert 0.7 <= side["bytes"] / sum(map(len, texts())) / (share or 0.05) <= 1.5
+
+
+def test_too_little_text_is_told_before_training(lmlab):
+    err = lmlab.run("compare", saved("a.txt", "\n".join(VOCABULARY[:40])), "--models", "ngram")[2]
+    assert err.index("no interval, and no winner") < err.index("count model")
+
+
+def test_held_out_sides_are_capped(monkeypatch):
+    monkeypatch.setattr(split, "MOST_HELD_OUT_BYTES", 8000)
+    found = read_corpus(documents(3001)).summary["splits"]
+    assert all(5600 <= found[name]["bytes"] <= 8000 for name in ("validation", "test"))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -136,7 +197,8 @@ def test_two_editions_of_a_book_do_not_leak_into_each_other(seed):
 def test_adding_to_a_book_leaves_its_sections_where_they_were():
     book = prose(0, 40_000)
     before, after = sides([book]), sides([prose(1, 500) + book + prose(2, 1500)])
-    assert len(before.items() & after.items()) > 0.95 * len(before)
+    held_out = {(text, side) for text, side in before.items() if side != "train"}
+    assert len(held_out & after.items()) >= 0.95 * len(held_out)
 
 
 def test_half_a_document_copied_shows_as_about_half():

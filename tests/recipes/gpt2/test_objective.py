@@ -65,10 +65,10 @@ def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulatio
         "train.precision": "float32",
         "train.dropout": 0,
     }
-    changes |= {"model.context_tokens": 128, "tokenizer": "bpe:400", "corpus.source": corpus_file}
+    changes |= {"model.context_tokens": 160, "tokenizer": "bpe:400", "corpus.source": corpus_file}
     settings = load_settings("tiny", SMALL | changes)
     plan = draft_plan(settings, load_material(settings)).with_steps(1)
-    network, seen = random_network(400, 128), []
+    network, seen = random_network(400, 160), []
 
     def record(self, args, state, control, model, **_):
         seen.append(gradients(model))

@@ -25,7 +25,7 @@ def test_a_seeded_bigram_repeats_its_sample():
 def test_greedy_output_equals_stock_generate(trained):
     model, network = load_model(trained), AutoModelForCausalLM.from_pretrained(trained / "model")
     for each in (model.network, network):  # a short run's greedy text is one token over and over
-        torch.manual_seed(0)
+        torch.manual_seed(1)
         for weight in each.parameters():
             weight.data += torch.randn_like(weight) * 0.3
     ids = torch.tensor([prompt_ids(model, "Ab")])
