@@ -41,7 +41,7 @@ lint: .venv/.dev .venv/.ui ## Check style, types and the direction of imports
 	MYPYPATH=build/typing $(BIN)/mypy -p lmlab
 	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
 
-faults: .venv/.core ## Kill training and pushes at random moments, and check that nothing is lost
+faults: .venv/.core ## Kill runs and pushes, damage files and fill the disk, and check that nothing is lost
 	$(BIN)/python -m lmlab.scripts.bench.faults $(ARGS)
 
 bench: .venv/.core ## Time lmlab against its peers (docs/benchmarks.md)

@@ -5,6 +5,11 @@ class UserError(ValueError):
     """A user's mistake. The message names the cause and the remedy."""
 
 
+class DiskFull(OSError):
+    def __str__(self) -> str:
+        return str(self.strerror)
+
+
 class Interrupted(KeyboardInterrupt):
     """Work stopped on request, with nothing lost. The message says how to go on."""
 

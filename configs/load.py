@@ -48,19 +48,19 @@ def load_settings(
     }
     if given.get("train.steps") and given.get("train.minutes"):
         raise UserError("Give the budget in steps or in minutes, not both.")
-    own = {"preset": config} if config in preset_names() else _read_config(Path(config).expanduser())
-    preset = given.get("preset") or own.get("preset") or "default"
+    own = {"preset": config} if config in preset_names() else read_config(Path(config).expanduser())
+    preset = given.get("preset") or (defaults or {}).get("preset") or own.get("preset") or "default"
     if preset not in preset_names():
         raise UserError(f"No preset is called {preset}. The presets are {', '.join(preset_names())}.")
-    if own.get("preset") not in (None, "default", preset):
-        raise UserError(f"Two presets are named, {own['preset']} and {preset}. Give one.")
+    if config in preset_names() and config not in ("default", preset):
+        raise UserError(f"Two presets are named, {config} and {preset}. Give one.")
     settings = Settings()
-    for values in (defaults or {}, _read_config(PRESETS / f"{preset}.yaml"), own | {"preset": preset}, given):
+    for values in (defaults or {}, read_config(PRESETS / f"{preset}.yaml"), own | {"preset": preset}, given):
         settings = changed(settings, values)
     return settings
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"{path} is neither a file nor a preset. The presets are {', '.join(preset_names())}.")
     tree = read_yaml(path) or {}

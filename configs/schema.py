@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 Smoothing = Literal["none", "add-k", "backoff", "interpolate", "kneser-ney"]
+Device = Literal["auto", "cpu", "cuda", "mps"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -59,7 +60,7 @@ class TrainSettings(Section):
     dropout: Share | None = None
     packing: Literal["pack", "pad"] = "pack"
     precision: Literal["auto", "bf16", "float32"] = "auto"
-    device: Literal["auto", "cpu"] = "auto"
+    device: Device = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     checks: PositiveInt = 10  # the most validation checks at even intervals, beside those at snapshots
     init_from: str | None = None

@@ -10,14 +10,15 @@ from .ngram.model import Training
 from .ngram.uniform import UniformModel
 from .progress import listener
 from .scoring.quick import QuickCheck
-from .scoring.score import score_examples
+from .scoring.ranking import lead_over
+from .scoring.score import Scored, score_examples
 from .storage import cached, digest, read_json, write_json
 
 BASELINE_TOKENS = 16_000_000  # of a longer stream, the count baseline sees a seeded sample
 
 
-def baselines(material: Material) -> dict[str, Any]:
-    """A result's `baselines`, which are scores on test, and its `baseline_details`."""
+def baselines(material: Material, own: Scored | None) -> dict[str, Any]:
+    """A result's `baselines`, which are scores on test, its `baseline_details`, and the `lead` of `own`."""
     corpus, tokenizer = material.corpus, material.tokenizer
 
     def compute() -> dict[str, Any]:
@@ -27,9 +28,7 @@ def baselines(material: Material) -> dict[str, Any]:
             ngram = fit(Training(tokenizer, stream, []), NgramSettings(), validation.sequences)
             models: dict[str, LanguageModel] = {"uniform": UniformModel(tokenizer), "ngram": ngram}
             scores = {
-                name: score_examples(model, material.examples("test"), material.reference).pooled()
-                if corpus.has("test")
-                else None
+                name: score_examples(model, material.examples("test"), material.reference) if own else None
                 for name, model in models.items()
             }
         sampled = [f"The count baseline saw a seeded sample of {stream.targets:,} training tokens."]
@@ -38,10 +37,16 @@ def baselines(material: Material) -> dict[str, Any]:
             "validation_bits_per_byte": {name: validation.run(model)[1] for name, model in models.items()},
             "notes": smoothing_notes(ngram) + ([] if stream is material.stream else sampled),
         }
-        return {"baselines": scores, "baseline_details": details}
+        return {
+            "baselines": {name: scored and scored.pooled() for name, scored in scores.items()},
+            "baseline_details": details,
+            "nll": scores["ngram"] and scores["ngram"].columns["nll"],
+        }
 
     reference = material.reference and material.reference.fingerprint
-    key = [corpus.fingerprint, tokenizer.fingerprint, reference, digest(material.pairs)]
-    return dict(
+    key = [corpus.fingerprint, tokenizer.fingerprint, reference, digest(material.pairs), corpus.summary["rules"]]
+    found = dict(
         read_json(cached("baselines", key, lambda draft: write_json(draft / "all.json", compute())) / "all.json")
     )
+    rival = found.pop("nll")
+    return found | {"lead": own and lead_over(rival, own)}

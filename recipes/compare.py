@@ -39,7 +39,7 @@ from .runs import (
 )
 from .sampling.inspection import tell_sample
 from .standings import tabulate
-from .storage import write_json
+from .storage import digest, write_json
 
 SECTIONS = (*GPT2_SECTIONS, "ngram", "compare")
 _SWEPT_SECTIONS = {"gpt2": ("model", "train"), "ngram": ("ngram",)}
@@ -182,7 +182,10 @@ def _reseeded(settings: Settings, number: int) -> Settings:
 
 
 def _folder(run: Run, row: _Row, settings: Settings) -> Path:
-    return run.folder / "runs" / (pretraining_name if row.model == "gpt2" else counting_name)(settings, row.material)
+    name = (pretraining_name if row.model == "gpt2" else counting_name)(settings, row.material)
+    if not parse_spec(settings.tokenizer) and settings.corpus.rules > 1:  # two folders may end in the same name
+        name += f"-{digest([settings.tokenizer, row.material.tokenizer.fingerprint])[:6]}"
+    return run.folder / "runs" / name
 
 
 def _run_row(run: Run, row: _Row, seeds: int, push: bool) -> tuple[dict[str, Any], list[Result]]:

@@ -26,14 +26,16 @@ from .intake import (
     refuse_options,
     refuse_sections,
 )
+from .load import require_whole
 from .migration import default_folder
-from .ngram.arpa import write_arpa
+from .ngram.arpa import KENLM_ORDERS, write_arpa
 from .ngram.files import load_ngram, save_ngram
-from .ngram.fit import fit, smoothing_notes
+from .ngram.fit import chooses_order, fit, smoothing_notes
 from .ngram.model import NgramModel, Training
 from .progress import listener
 from .runs import NGRAM_SECTIONS, Result, Run, command_line, identity, open_run, run_name
 from .sampling.inspection import Inspection
+from .scoring.quick import QuickCheck
 
 
 def count(
@@ -57,7 +59,19 @@ def count(
         raise UserError("Only a Kneser-Ney model can be written as ARPA. Leave out --smoothing or --arpa.")
     if arpa and Path(arpa).exists():
         raise UserError(f"{arpa} exists. Choose another name, or delete it.")
-    result = run_counting(settings, load_material(settings, texts), Path(out) if out else None)
+    if arpa and settings.ngram.order not in (None, *KENLM_ORDERS):
+        raise UserError("KenLM reads ARPA files of order 2 to 6. Choose such an --order, or leave out --arpa.")
+    material = load_material(settings, texts)
+    if arpa and settings.ngram.order is None:
+        validation = QuickCheck.of(material, "validation").sequences
+        best = fit(Training(material.tokenizer, material.stream, []), settings.ngram, validation).order
+        if best not in KENLM_ORDERS:
+            order = min(KENLM_ORDERS, key=lambda order: abs(order - best))
+            listener().note(
+                f"Order {best} is best on validation, but KenLM reads orders 2 to 6. This is order {order}."
+            )
+            settings = changed(settings, {"ngram.order": order})
+    result = run_counting(settings, material, Path(out) if out else None)
     if arpa:
         with listener().task("Writing ARPA"):
             write_arpa(load_ngram(Path(result["folder"], "model")), Path(arpa))
@@ -89,7 +103,9 @@ def run_counting(settings: Settings, material: Material, out: Path | None) -> Re
     material = as_begun(material, settings, folder)
     known = fingerprints("ngram", material)
     with open_run(folder, identity(settings, NGRAM_SECTIONS, known), material.corpus.files) as run:
-        if not run.is_reused():
+        if run.is_reused():
+            require_whole(run.model)
+        else:
             _count(run, name, settings, material)
         return (run.result or {}) | {"folder": str(run.folder)}
 
@@ -114,6 +130,7 @@ def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
         "model": "ngram",
         "tokenizer": settings.tokenizer,
         "order": model.order,
+        "order_chosen": chooses_order(settings.ngram, corpus.has("validation")),
         "smoothing": settings.ngram.smoothing,
         "rows": material.stream.targets,
         "ngrams": [int((level.counts > 0).sum()) for level in model.levels],

@@ -74,9 +74,7 @@ def push_run(run: Run) -> Result:
     try:
         result["hub_id"] = publish_run(run.folder, result)
     except (OSError, UserError) as error:
-        raise UserError(
-            f"The run is whole in {run.folder}, but the push to the hub failed: {error}\nThe same command pushes again."
-        ) from error
+        raise UserError(f"The run is whole in {run.folder}, but the push to the hub failed: {error}") from error
     run.finish(result)
     return result
 

@@ -16,13 +16,13 @@ from .corpus.material import Material
 from .deliver import deliver, stand_alone
 from .figures import duration
 from .gpt2.causal import is_plain_gpt2, load_causal
-from .gpt2.checkpoints import Checkpoints
-from .gpt2.checks import kept_step, snapshot_steps
+from .gpt2.checkpoints import Checkpoints, kept_step
+from .gpt2.checks import snapshot_steps
 from .gpt2.hardware import find_hardware
 from .gpt2.plan import Plan, draft_plan
 from .gpt2.ranks import from_first_rank
 from .gpt2.training import time_step, train
-from .load import locate
+from .load import existing_tokenizer, locate
 from .progress import listener
 from .runs import GPT2_SECTIONS, Run, command_line
 from .scoring import metric
@@ -45,14 +45,17 @@ class Experiment:
         self.plan = draft.with_steps(draft.budget_steps(self._seconds_per_step))
 
     def train(self) -> dict[str, Any]:
+        damaged = self._checkpoints.restore()
         plan, done = self.plan, self._checkpoints.latest()["step"]
+        if damaged:
+            listener().note(f"Damaged or incomplete: {', '.join(damaged)}. Training goes back to step {done:,}.")
         listener().note(
             f"{plan.size.parameters:,} parameters · {plan.steps:,} steps · {plan.steps * plan.tokens_per_step:,} tokens"
             f" · {plan.steps * plan.epochs_per_step:.2f} epochs\n"
             f"Expect about {duration((plan.steps - done) * self._seconds_per_step)} of training on "
             f"{find_hardware(plan.settings.train)}" + (f", resuming at step {done:,}." if done else ".")
         )
-        from_first_rank((plan.settings, self._checkpoints), plan.settings.train.device == "cpu")
+        from_first_rank((plan.settings, self._checkpoints), plan.settings.train.device)
         return train(plan, self._base, self._checkpoints)
 
     def conclude(self, name: str, progress: dict[str, Any]) -> None:
@@ -64,7 +67,7 @@ class Experiment:
         for check in checks:
             if "samples" in check:
                 check["evidence"] = evidence(check["samples"], material)
-        result |= baselines(material) | {
+        result |= baselines(material, scored) | {
             "name": name,
             "model": "gpt2",
             "tokenizer": settings.train.init_from or settings.tokenizer,
@@ -89,9 +92,10 @@ class Experiment:
         }
         result["notes"] += result["baseline_details"]["notes"]
         for step in snapshot_steps(plan.steps):
-            stand_alone(self._checkpoints.model(step), self._run, result, material, step)
+            if self._checkpoints.model(step).is_dir():
+                stand_alone(self._checkpoints.model(step), self._run, result, material, step)
         deliver(self._run, result, scored, material, partial(shutil.copytree, self._checkpoints.model(kept)))
-        self._checkpoints.prune(snapshot_steps(plan.steps), resumable=None)
+        self._checkpoints.prune(snapshot_steps(plan.steps))
 
 
 def assist(plan: Plan, checkpoints: Checkpoints) -> None:
@@ -107,4 +111,8 @@ def _base_model(settings: Settings) -> GPT2LMHeadModel | None:
     network = load_causal(place, find_hardware(settings.train).device).network if is_neural else None
     if not network or not is_plain_gpt2(network) or not network.config.tie_word_embeddings:
         raise UserError(f"--init-from takes a GPT-2, and {name} is not one.")
+    # Documents are packed with only an end marker between them, so from here on that is what starts one too.
+    marker = existing_tokenizer(name).end_id
+    for config in (network.config, network.generation_config):
+        config.bos_token_id = config.eos_token_id = config.pad_token_id = marker
     return network  # type: ignore[no-any-return]

@@ -108,7 +108,8 @@ def material_for(settings: Settings, corpus: Corpus, pairs: Sequence[Example] = 
             f"The text fills only {tokenizer.size:,} of the {spec.size:,} places in the {spec.kind} vocabulary."
         )
     name = settings.score.reference
-    reference = None if tokenizer.lossy else as_reference(get_tokenizer(name, corpus), name)
+    texts = (document.text for document in corpus.sample("test" if corpus.has("test") else "train", 1_000_000))
+    reference = None if tokenizer.lossy else as_reference(get_tokenizer(name, corpus), name, texts)
     return Material(corpus, tokenizer, reference, pairs)
 
 

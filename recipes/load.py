@@ -1,6 +1,7 @@
 """From the names that users type to models and tokenizers."""
 
 import difflib
+from collections.abc import Iterable
 from pathlib import Path
 
 from ..configs.errors import UserError
@@ -9,6 +10,7 @@ from ..tokenizer.load import load_tokenizer
 from ..tokenizer.spec import parse_spec
 from .corpus.corpus import Corpus
 from .corpus.tokens import trained_tokenizer
+from .hub.loadable import check_loads
 from .hub.names import NAMESPACE, repo_and_revision
 from .hub.repo import identify
 from .hub.store import Hub
@@ -43,15 +45,19 @@ def locate(name: str | Path) -> Path | str:
     return str(name)
 
 
-def load_model(name: str | Path) -> LanguageModel:
+def load_model(name: str | Path, device: str = "auto") -> LanguageModel:
+    """`device` is auto, cpu, cuda or mps. A count model runs on the CPU whatever it is."""
     place = locate(name)
+    if isinstance(place, Path) and any((place / mark).is_file() for mark in (DESCRIPTION, "result.json")):
+        require_whole(place)
     if isinstance(place, Path) and (place / DESCRIPTION).is_file():
         return load_ngram(place)
     if isinstance(place, Path) and not (place / "config.json").is_file():
         raise UserError(f"{name} holds no model: it has neither config.json nor {DESCRIPTION}.")
     from .gpt2.causal import load_causal
+    from .gpt2.hardware import find_device
 
-    return load_causal(place)
+    return load_causal(place, find_device(device))
 
 
 def existing_tokenizer(name: str) -> Tokenizer:
@@ -65,8 +71,8 @@ def get_tokenizer(name: str, corpus: Corpus) -> Tokenizer:
     return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
 
 
-def as_reference(tokenizer: Tokenizer, name: str) -> Tokenizer:
-    if tokenizer.lossy:
+def as_reference(tokenizer: Tokenizer, name: str, texts: Iterable[str]) -> Tokenizer:
+    if not tokenizer.is_lossless_on(texts):
         raise UserError(f"The reference {name} drops text, so it cannot count it. Name a lossless tokenizer.")
     return tokenizer
 
@@ -84,3 +90,10 @@ def weights_fingerprint(name: str) -> str | None:
         if isinstance(place, Path)
         else None
     )
+
+
+def require_whole(model: Path) -> None:
+    try:
+        check_loads(model)
+    except UserError as error:
+        raise UserError(f"The model in {model} is damaged, and does not load: {error}") from error

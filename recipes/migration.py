@@ -1,10 +1,15 @@
 """What a run of format 1, made by lmlab 0.1 or 0.2, needs to open as it was."""
 
+import contextlib
+import zipfile
 from pathlib import Path
 from typing import Any
 
-from ..configs.load import flatten, read_yaml
-from .storage import read_json
+import safetensors
+
+from ..configs.load import preset_names, read_config
+from .corpus.prepare import fingerprint
+from .storage import cache_root, read_json
 
 DEFAULTS = {"corpus.rules": 1, "corpus.documents": "file"}  # those of format 1, where they have changed since
 _PREDATED = {"corpus.rules": 1, "corpus.trim_gutenberg": False}
@@ -16,8 +21,9 @@ def is_format_1(run: Path) -> bool:
 
 def predated_settings(config: Path) -> dict[str, Any]:
     """The values that a run ran with, of the settings that came after its config.yaml was written."""
-    stored = flatten(read_yaml(config))
-    return {key: value for key, value in _PREDATED.items() if key not in stored}
+    stored = read_config(config)
+    label = {} if stored.get("preset", "default") in preset_names() else {"preset": "default"}  # it could be any word
+    return {key: value for key, value in _PREDATED.items() if key not in stored} | label
 
 
 def earlier_defaults(config: str | Path, out: str | Path | None, is_repeat: bool) -> dict[str, Any]:
@@ -43,3 +49,23 @@ def saved_tokenizer(run: Path) -> Path | None:
     """An earlier run's own tokenizer, which today's trainer may not make again."""
     folders = (run / "model", run / "checkpoints" / "step-0") if is_format_1(run) else ()
     return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def earlier_cache_entry(name: str, data_fingerprint: str) -> Path | None:
+    """Texts from Python are nowhere else."""
+    folder = cache_root() / "v1" / "corpus" / name / "whole"
+    with contextlib.suppress(OSError, ValueError):
+        return folder if read_json(folder / "summary.json") and fingerprint(folder) == data_fingerprint else None
+    return None
+
+
+def is_whole_checkpoint(folder: Path, kept_weights: Path) -> bool:
+    """For one that recorded no checksums."""
+    try:
+        for weights in (folder / "model.safetensors", kept_weights):
+            safetensors.safe_open(weights, "numpy")  # checks its length
+        read_json(folder / "trainer_state.json")
+    except Exception:  # safetensors raises nothing narrower
+        return False
+    states = [folder / "optimizer.pt", folder / "scheduler.pt", *folder.glob("rng_state*.pth")]
+    return len(states) > 2 and all(map(zipfile.is_zipfile, states))

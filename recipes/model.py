@@ -14,6 +14,7 @@ Floats = NDArray[np.float64]
 class Window(NamedTuple):
     ids: Ids
     scored: int  # the last so many ids are predicted, each from all the ids before it
+    given: bytes = b""  # the start of the first of those, where it reaches back into a prompt
 
 
 class State(Protocol):

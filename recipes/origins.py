@@ -1,6 +1,7 @@
 """The text that a model came from. A run's folder and this machine's data folder know it; a shared model does not."""
 
 import contextlib
+import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +10,13 @@ from pathlib import Path
 
 from ..configs.errors import UserError
 from ..configs.schema import Settings
-from .corpus.corpus import Corpus, cached_corpus, load_corpus, open_source, short_name
+from .corpus.corpus import Corpus, load_corpus, open_source, short_name
 from .corpus.from_rows import Texts
 from .corpus.material import pairs_corpus
 from .corpus.seen import Memory
+from .migration import earlier_cache_entry
 from .runs import MANIFEST, Result, read_result, stored_settings, write_settings
-from .storage import atomic, data_root, digest
+from .storage import atomic, cache_entry, checksum, data_root, digest, read_json
 
 
 def record_origin(run: Path | None, settings: Settings, fingerprint: str, memories: Sequence[Path]) -> None:
@@ -28,7 +30,7 @@ def record_origin(run: Path | None, settings: Settings, fingerprint: str, memori
 
 
 def _keep(files: Sequence[Path], folder: Path) -> None:
-    for file in (file for file in files if not (folder / file.name).is_file()):
+    for file in (file for file in files if checksum(folder / file.name) != checksum(file)):
         with atomic(folder / file.name) as draft:
             shutil.copyfile(file, draft)
 
@@ -68,7 +70,9 @@ class Origin:
         """From the cache, or from its files if they are unchanged."""
         name = short_name(self.settings[0].train.pairs or self.settings[0].corpus.source) if self.settings else "text"
         read = (self.reread(settings) for settings in self.settings)
-        return cached_corpus(name, self.result["corpus"]["cache_name"]) or next(filter(None, read), None)
+        entry = re.sub(r"\W", "", self.result["corpus"]["cache_name"])
+        folder = cache_entry("corpus", entry) or earlier_cache_entry(entry, self.fingerprint)
+        return Corpus(name, folder, read_json(folder / "summary.json")) if folder else next(filter(None, read), None)
 
     def reread(self, settings: Settings, texts: Texts | None = None) -> Corpus | None:
         """None unless `settings` give the model's own corpus."""
@@ -87,7 +91,7 @@ class Origin:
         folders = [*([self.run] if self.run else []), data_root()]
         names = [self.fingerprint, *self.result.get("learned_before", ())]
         places = ([folder / "seen" / f"{name}.safetensors" for folder in folders] for name in names if name.isalnum())
-        return [found for some in places if (found := next(filter(Path.is_file, some), None))]
+        return [found for some in places if (found := next(filter(Memory.is_whole, some), None))]
 
     @property
     def memories(self) -> list[Path]:

@@ -20,7 +20,7 @@ from .intake import (
     refuse_options,
     refuse_sections,
 )
-from .load import weights_fingerprint
+from .load import require_whole, weights_fingerprint
 from .migration import default_folder, stopped_run
 from .progress import listener
 from .runs import GPT2_SECTIONS, AnotherRun, Result, identity, open_run, run_name
@@ -48,7 +48,7 @@ def pretrain(
         refuse_options(options, "a model that is continued keeps its context", "context_bytes")
     refuse_sections(options, "pretrain", GPT2_SECTIONS)
     if rank():
-        if job := from_first_rank(None, settings.train.device == "cpu"):
+        if job := from_first_rank(None, settings.train.device):
             from .experiment import assist
 
             assist(Plan(job[0], load_material(settings, texts)), job[1])
@@ -69,7 +69,8 @@ def run_pretraining(settings: Settings, material: Material, out: Path | None, pu
         known["the base model's fingerprint"] = weights_fingerprint(settings.train.init_from)
     with open_run(folder, identity(settings, GPT2_SECTIONS, known), material.corpus.files) as run:
         if run.is_reused():
-            from_first_rank(None, settings.train.device == "cpu")
+            require_whole(run.model)
+            from_first_rank(None, settings.train.device)
         else:
             from .experiment import Experiment  # imports torch, which a finished run can do without
 

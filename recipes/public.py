@@ -18,7 +18,7 @@ _FIGURES = (
     *("model", "order", "smoothing", "steps", "kept_step", "validation_nll", "train_seconds", "tokens_seen", "flops"),
     *("text_bytes", "epochs", "embedding_parameters", "other_parameters", "context_tokens", "context_bytes", "waste"),
     *("hardware", "versions", "stride", "test", "continuation", "baselines", "baseline_details", "tokenizer_stats"),
-    "learned_before",
+    *("learned_before", "lead"),
 )
 _OF_THE_CORPUS = ("fingerprint", "cache_name", "already_split", "splits", "copies")
 _OF_A_CHECK = ("step", "seconds", "flops", "bytes", "loss", "validation_nll", "validation_bits_per_byte")

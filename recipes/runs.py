@@ -17,7 +17,7 @@ from . import migration
 from .corpus.corpus import short_name
 from .figures import some_of
 from .progress import listener
-from .storage import digest, read_json, sweep, write_json, write_text
+from .storage import digest, read_json, sweep, write_json, write_text, writing_to
 
 FORMAT = 2
 MANIFEST = "lmlab.json"
@@ -104,6 +104,8 @@ class Run:
         if not (self.folder / MANIFEST).is_file():
             identities = [self.identity, resolved_identity or self.identity]
             write_json(self.folder / MANIFEST, {"format": FORMAT, "identities": identities, "files": self.files})
+        elif resolved_identity and resolved_identity != self.identity and not _is_same(self.folder, resolved_identity):
+            raise UserError(f"{self.folder / 'config.yaml'} was edited or damaged. Delete that file, and try again.")
         write_settings(self.folder / "config.yaml", resolved)
 
     def is_reused(self) -> bool:
@@ -126,7 +128,8 @@ def open_run(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> 
     is_new = not folder.exists()
     if not is_new and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise UserError(f"{folder} exists and is not an lmlab run. Choose another folder with --out.")
-    folder.mkdir(parents=True, exist_ok=True)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock", timeout=0)
     try:
         lock.acquire()
@@ -145,6 +148,10 @@ def open_run(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> 
         if is_new and not any(folder.glob("[!.]*")):  # refused before it began
             (folder / ".lock").unlink(missing_ok=True)
             folder.rmdir()
+
+
+def _is_same(folder: Path, wanted: dict[str, Any]) -> bool:
+    return any(old.items() <= wanted.items() for old in read_json(folder / MANIFEST)["identities"])
 
 
 def _require_same(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> None:

@@ -10,6 +10,8 @@ from ..configs.load import changed
 from ..configs.schema import Settings
 from ..tokenizer.codec import Tokenizer
 from ..tokenizer.load import load_tokenizer
+from ..tokenizer.spans import batches
+from ..tokenizer.spec import parse_spec
 from .corpus.corpus import Corpus, load_corpus, open_source
 from .corpus.documents import Document
 from .corpus.examples import Example, read_pairs, whole
@@ -18,7 +20,7 @@ from .corpus.leaks import overlap
 from .corpus.seen import Memory, seen_by, unseen_text
 from .figures import counted, percent
 from .intake import CorpusArgument, read_arguments
-from .load import as_reference, existing_tokenizer, load_model, locate
+from .load import as_reference, existing_tokenizer, get_tokenizer, load_model, locate
 from .origins import Origin
 from .progress import listener
 from .scoring.score import score_examples
@@ -32,11 +34,19 @@ class _Text:
     bytes: int
     examples: Callable[[], Iterable[Example]]
     given: Callable[[], Iterable[Example]]  # with what was left out as seen
-    fingerprint: str | None = None  # of the corpus that it is part of
+    corpus: Corpus | None = None  # that it is part of
 
     @classmethod
-    def of(cls, description: str, examples: Sequence[Example], given: Callable[[], Iterable[Example]]) -> "_Text":
-        return cls(description, sum(len(example.text.encode()) for example in examples), lambda: examples, given)
+    def of(
+        cls,
+        description: str,
+        examples: Sequence[Example],
+        given: Callable[[], Iterable[Example]],
+        corpus: Corpus | None = None,
+    ) -> "_Text":
+        return cls(
+            description, sum(len(example.text.encode()) for example in examples), lambda: examples, given, corpus
+        )
 
 
 def score(
@@ -46,6 +56,7 @@ def score(
     split: str | None = None,
     reference: str | None = None,
     stride: int | None = None,
+    device: str = "auto",
     reading: dict[str, Any] | None = None,
 ) -> list[dict[str, Any]]:
     """One score for each model, all on the same text and against the same reference.
@@ -62,25 +73,32 @@ def score(
         text = _choose_pairs(ours, Path(pairs).expanduser(), split, reading)
     else:
         text = _choose_text(ours, corpus, split, reading)
-    counter = _choose_reference(reference, places, ours)
+    counter = _choose_reference(reference, places, ours, text)
     scores = []
     for name, place, origin in zip(models, places, origins, strict=True):
-        model = load_model(place)
+        model = load_model(place, device)
         with listener().task(f"Scoring {name}", text.bytes) as advance:
             scored = score_examples(model, text.examples(), counter, stride, advance)
         scores.append({"model": str(name), **scored.pooled(), "scored": text.description})
         scores[-1]["reference"] = counter and counter.fingerprint
-        if origin and origin.fingerprint != text.fingerprint:
+        if origin and origin.fingerprint != (text.corpus and text.corpus.fingerprint):
             documents = [Document(example.id, example.prompt + example.text) for example in text.given()]
             scores[-1]["overlap"] = origin.corpus and overlap(documents, origin.corpus.texts("train"))
     return scores
 
 
-def _choose_reference(name: str | None, places: Sequence[Path | str], ours: Sequence[Origin]) -> Tokenizer | None:
-    if name:
-        return as_reference(existing_tokenizer(name), name)
-    saved = [origin.model / "reference" for origin in ours if (origin.model / "reference").is_dir()]
-    return next((found for found in map(load_tokenizer, [*saved, *places]) if not found.lossy), None)
+def _choose_reference(
+    name: str | None, places: Sequence[Path | str], ours: Sequence[Origin], text: _Text
+) -> Tokenizer | None:
+    opening = next(batches((example.prompt + example.text for example in text.examples()), len, 1_000_000))
+    if not name:
+        saved = [origin.model / "reference" for origin in ours if (origin.model / "reference").is_dir()]
+        return next((found for found in map(load_tokenizer, [*saved, *places]) if found.is_lossless_on(opening)), None)
+    if not parse_spec(name):
+        return as_reference(existing_tokenizer(name), name, opening)
+    if not (corpus := next(filter(None, (origin.corpus for origin in ours)), text.corpus)):
+        raise UserError(f"There is no text to train the reference {name} on. Name a tokenizer's folder or hub id.")
+    return as_reference(get_tokenizer(name, corpus), name, opening)
 
 
 def _memories(ours: Sequence[Origin]) -> list[Memory]:
@@ -151,9 +169,9 @@ def _choose_text(ours: Sequence[Origin], source: CorpusArgument, split: str | No
             raise UserError(_NOTHING_UNSEEN.format(part))
         if (share := sum(len(example.text.encode()) for example in unseen) / size) < 1:
             amount = f"{counted(len(unseen), 'document')}, {percent(share)} of the bytes"
-            return _Text.of(f"only what no model has seen in {part} ({amount})", unseen, examples)
+            return _Text.of(f"only what no model has seen in {part} ({amount})", unseen, examples, corpus)
     warning = ", which is training text" if len(others) < len(ours) and "train" in splits else ""
-    return _Text(f"{part} ({counted(count, 'document')}){warning}", size, examples, examples, corpus.fingerprint)
+    return _Text(f"{part} ({counted(count, 'document')}){warning}", size, examples, examples, corpus)
 
 
 def _other_corpus(settings: Settings, texts: Texts | None, split: str | None) -> Corpus:

@@ -46,6 +46,9 @@ def tabulate(finished: Sequence[tuple[dict[str, Any], list[Result]]], folder: Pa
             "best": False,
             **dict.fromkeys(("interval", "difference", "difference_interval")),
         }
+        if leads := [seed["lead"]["interval"] for seed in seeds if seed.get("lead")]:
+            row["count_model_wins"] = all(lead and lead[1] < 0 for lead in leads)
+            row["kept_step"] = seeds[0]["kept_step"]
         if all(seed["test"]["nll"] is not None for seed in seeds):
             scored = [Scored(**read_json(Path(seed["folder"], "documents.json"))) for seed in seeds]
             row["test"] = mean_score(scored)

@@ -70,6 +70,9 @@ def run(arguments: Sequence[str]) -> int:
     except (UserError, TokenizerError, CycloptsError, OSError) as error:
         say(f"Error: {error}", "red", stderr)
         return 2 if isinstance(error, CycloptsError) else 1
+    except MemoryError:
+        say("Error: Out of memory. Read less text with --limit, or choose a smaller model.", "red", stderr)
+        return 1
     except KeyboardInterrupt as stop:
         say(str(stop) or "Stopped.", console=stderr)
         return 130

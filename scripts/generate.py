@@ -1,7 +1,7 @@
 """`lmlab generate`"""
 
 from ..configs.errors import no_effect
-from .options import FreeText, Json, Model
+from .options import Device, FreeText, Json, Model
 from .terminal import say, show_json, show_table, stderr
 
 
@@ -18,6 +18,7 @@ def generate(
     seed: int | None = None,
     samples: int = 1,
     trace: bool = False,
+    device: Device = "auto",
     json: Json = False,
 ) -> None:
     """Continue a prompt.
@@ -49,7 +50,7 @@ def generate(
         raise no_effect("temperature" if temperature != 1 else "top_k" if top_k else "top_p", "--greedy draws nothing")
     decoding = Decoding(max_tokens, 0 if greedy else temperature, top_k, top_p)
     results: list[dict[str, object]] = []
-    for generation in generations(load_model(model), prompt, decoding, samples, seed):
+    for generation in generations(load_model(model, device), prompt, decoding, samples, seed):
         if not json:
             say(generation.prompt, "bold", end="")
         for text in generation:

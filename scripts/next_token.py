@@ -4,11 +4,20 @@ from typing import Any
 
 from ..recipes.figures import percent
 from ..recipes.report.table import Table
-from .options import FreeText, Json, Model
+from .options import Device, FreeText, Json, Model
 from .terminal import bar, say, show_json, show_table
 
 
-def next_(model: Model, context: FreeText = "", /, *, top: int = 10, rows: bool = False, json: Json = False) -> None:
+def next_(
+    model: Model,
+    context: FreeText = "",
+    /,
+    *,
+    top: int = 10,
+    rows: bool = False,
+    device: Device = "auto",
+    json: Json = False,
+) -> None:
     """Show what a model expects after some text.
 
     Parameters
@@ -23,7 +32,7 @@ def next_(model: Model, context: FreeText = "", /, *, top: int = 10, rows: bool 
     from ..recipes.sampling.next_token import next_tokens, training_rows
     from ..tokenizer.view import visible
 
-    loaded = load_model(model)
+    loaded = load_model(model, device)
     listing = training_rows(loaded) if rows else iter(())
     view = next_tokens(loaded, context, top)
     if json:

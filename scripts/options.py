@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from cyclopts import Parameter
+from cyclopts import Parameter, validators
 
 from ..configs.typed import assignments
 from ..tokenizer.spec import COMPARED_KINDS
@@ -19,6 +19,8 @@ TokenizerName = Annotated[
     str | None,
     Parameter(help="word, char, bpe (default), unigram, byte, bpe:SIZE, plain-word, lower-word, a folder or a hub id."),
 ]
+Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where a GPT-2 runs. Default: the best one.")]
+Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 FreeText = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
@@ -87,6 +89,7 @@ class Budgeting:
     """Set the context by bytes of text, not by tokens."""
     prompt: str | None = None
     """What samples continue. Default: the opening of a validation document."""
+    device: Device | None = None
 
     def options(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,11 +1,11 @@
 """`lmlab probe`"""
 
 from ..configs.typed import listed
-from .options import Json, Model
+from .options import Device, Json, Model
 from .terminal import say, show_json, show_table
 
 
-def probe(model: Model, /, *, probes: str = "sense,bias", json: Json = False) -> None:
+def probe(model: Model, /, *, probes: str = "sense,bias", device: Device = "auto", json: Json = False) -> None:
     """Compare continuations across contexts: word sense, bias, or probes of your own.
 
     Parameters
@@ -19,7 +19,7 @@ def probe(model: Model, /, *, probes: str = "sense,bias", json: Json = False) ->
     from ..recipes.sampling.probes import NEARBY_WORDS, load_probes, run_probe
 
     chosen = [each for name in listed(probes) for each in load_probes(name)]
-    loaded, wants_counts = load_model(model), any(each.subjects for each in chosen)
+    loaded, wants_counts = load_model(model, device), any(each.subjects for each in chosen)
     corpus = training_corpus(model) if wants_counts else None
     if corpus:
         corpus.tell()

@@ -1,6 +1,6 @@
 """`lmlab score`"""
 
-from .options import Json, Model, Reading
+from .options import Device, Json, Model, Reading
 from .results import show_overlap
 from .terminal import say, show_json, show_table
 
@@ -11,6 +11,7 @@ def score(
     split: str | None = None,
     reference: str | None = None,
     stride: int | None = None,
+    device: Device = "auto",
     json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -23,7 +24,7 @@ def score(
     split
         train, validation, test or all. Default: the test split if there is one, less any text that a model has seen.
     reference
-        The tokenizer that counts the text: a folder or a hub id. Default: the first lmlab model's.
+        The tokenizer that counts the text: a kind such as bpe, a folder or a hub id. Default: the first lmlab model's.
     stride
         How far windows slide. Default: half the context.
     """
@@ -37,6 +38,7 @@ def score(
         split=split,
         reference=reference,
         stride=stride,
+        device=device,
         reading=reading.options(),
     )
     if json:

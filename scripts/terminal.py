@@ -21,7 +21,15 @@ from ..recipes.progress import Advance, Listener, listener
 from ..recipes.report.table import Table, harmless
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
-stdout, stderr = Console(**_PLAIN), Console(stderr=True, **_PLAIN)
+
+
+class _ProgressConsole(Console):
+    def on_broken_pipe(self) -> None:
+        """The work goes on when nobody watches any more, as after `| head`."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+stdout, stderr = Console(**_PLAIN), _ProgressConsole(stderr=True, **_PLAIN)
 _SAMPLE_CHARACTERS = 240
 _SECONDS_BETWEEN_LINES = 20  # where there is no terminal to draw a bar on
 

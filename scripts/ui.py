@@ -4,11 +4,11 @@ import importlib.util
 from pathlib import Path
 
 from ..configs.errors import UserError
-from .options import Reading
+from .options import Device, Port, Reading
 from .terminal import say
 
 
-def ui(reading: Reading = Reading(), *, port: int = 7860, runs: Path = Path("runs")) -> None:
+def ui(reading: Reading = Reading(), *, port: Port = 7860, runs: Path = Path("runs"), device: Device = "auto") -> None:
     """Serve a web page for playing with tokenizers and models, to this machine only.
 
     Parameters
@@ -23,6 +23,6 @@ def ui(reading: Reading = Reading(), *, port: int = 7860, runs: Path = Path("run
     from ..recipes.intake import read_corpus
     from .page.app import serve
 
-    page = serve(read_corpus(reading.corpus, **reading.options()), runs, port)
+    page = serve(read_corpus(reading.corpus, **reading.options()), runs, port, device)
     say(f"Open {page.local_url} in a browser. Ctrl-C stops the page.")
     page.block_thread()

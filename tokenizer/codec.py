@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import tokenizers
 from numpy.typing import NDArray
+from tokenizers import pre_tokenizers, processors
 
 from .repeats import word_by_word
 from .spans import SPAN_CHARACTERS, spans, text_batches
@@ -36,16 +37,17 @@ class Tokenizer:
         backend.encode_special_tokens = True
         backend.no_padding()
         backend.no_truncation()
-        self.backend, self.kind, self._end, self._unknown = backend, kind, end, unknown
+        self.backend, self.kind, self.end, self._unknown = backend, kind, end, unknown
         vocabulary = backend.get_vocab()
         self.size: int = max(vocabulary.values()) + 1
         self.end_id: int = vocabulary[end]
+        self.stop_ids = {self.end_id}  # of generation
         self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
         self.lossy, self.spells = kind in LOSSY_KINDS, kind in SPELLING_KINDS
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256((self.backend.to_str() + self._end).encode()).hexdigest()[:12]
+        return hashlib.sha256((self.backend.to_str() + self.end).encode()).hexdigest()[:12]
 
     def encode(self, text: str) -> Ids:
         return next(self.encode_all([text]))
@@ -65,7 +67,26 @@ class Tokenizer:
             yield np.concatenate([ids for _, ids in parts])
 
     def _encode_whole(self, texts: Iterable[str]) -> Iterator[Ids]:
-        return (np.array(ids, dtype=np.int32) for batch in text_batches(texts) for ids in self._encode_batch(batch))
+        for batch in text_batches(texts):
+            for text, ids in zip(batch, self._encode_batch(batch), strict=True):
+                if any(self._specials[token_id] in text for token_id in self._specials.keys() & ids):
+                    ids = self._literal.encode(text, add_special_tokens=False).ids
+                yield np.array(ids, dtype=np.int32)
+
+    @cached_property
+    def _specials(self) -> dict[int, str]:
+        added = self.backend.get_added_tokens_decoder()
+        return {token_id: token.content for token_id, token in added.items() if token.special and token.content[1:]}
+
+    @cached_property
+    def _literal(self) -> tokenizers.Tokenizer:
+        """T5 and its kin have `</s>` in the model itself, which finds it in text. This one cuts such text in two."""
+        backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
+        backend.encode_special_tokens = True
+        firsts = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in self._specials.values())
+        steps = [backend.pre_tokenizer, pre_tokenizers.Split(tokenizers.Regex(firsts), "merged_with_previous")]
+        backend.pre_tokenizer = pre_tokenizers.Sequence([step for step in steps if step])
+        return backend
 
     def _encode_batch(self, texts: list[str]) -> Iterator[list[int]]:
         return (encoding.ids for encoding in self.backend.encode_batch_fast(texts, add_special_tokens=False))
@@ -102,16 +123,27 @@ class Tokenizer:
         listed = ids.tolist()
         return text == self.decode(listed) or text == str(self.backend.decode(listed, skip_special_tokens=False))
 
-    def save(self, folder: Path) -> None:
-        """Write a folder that plain `AutoTokenizer` loads with the same ids."""
+    def is_lossless_on(self, texts: Iterable[str]) -> bool:
+        """Those that lmlab trains are so on any text, or on none."""
+        if self.kind != "existing":
+            return not self.lossy
+        ours, theirs = itertools.tee(texts)
+        return all(map(self.round_trips, ours, self.encode_all(theirs)))
+
+    def save(self, folder: Path, context_tokens: int | None = None) -> None:
+        """Write a folder that plain `AutoTokenizer` loads, and that gives a model the ids it was trained on."""
         folder.mkdir(parents=True, exist_ok=True)
-        self.backend.save(str(folder / "tokenizer.json"))
+        backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
+        marker = {"id": "start", "ids": [self.end_id], "tokens": [self.end]}
+        backend.post_processor = processors.TemplateProcessing("start $A", "start $A start:1 $B:1", [marker])
+        (folder / "tokenizer.json").write_text(backend.to_str(pretty=True), encoding="utf-8")
         config = {
             "tokenizer_class": "PreTrainedTokenizerFast",  # or AutoTokenizer would swap in GPT-2's own pipeline
-            "bos_token": self._end,
-            "eos_token": self._end,
-            "pad_token": self._end,
-            "split_special_tokens": True,
+            "bos_token": self.end,
+            "eos_token": self.end,
+            "pad_token": self.end,
+            "padding_side": "left",  # so that each prompt of a batch ends where generation goes on
+            **({"model_max_length": context_tokens} if context_tokens else {}),
             "clean_up_tokenization_spaces": False,
             "model_input_names": ["input_ids", "attention_mask"],
             "lmlab": {"format": FORMAT, "kind": self.kind, "unknown": self._unknown},

@@ -1,6 +1,7 @@
 """Load an existing tokenizer, ours or anyone's, from a folder or a Hugging Face id."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,10 @@ import tokenizers
 from .codec import END, FORMAT, Tokenizer
 from .spec import KINDS, TokenizerError
 
-_USUAL_END_MARKERS = (END, "</s>", "<eos>", "[SEP]")
+# A chat model may declare these as its start and end, but they mark a turn. Plain documents never had them.
+CHAT_MARKER = re.compile(r"<\|(im_start|im_end|eot_id|eom_id|end|return|end_of_turn)\|>|<(start|end)_of_turn>")
+_USUAL_END_MARKERS = (END, "<|end_of_text|>", "</s>", "<eos>", "[SEP]")
+_TIKTOKEN_LINES = re.compile(rb"([A-Za-z0-9+/]+=* \d+\r?\n){3}")
 
 
 def load_tokenizer(name: str | Path) -> Tokenizer:
@@ -17,18 +21,22 @@ def load_tokenizer(name: str | Path) -> Tokenizer:
     config_file = _find(name, "tokenizer_config.json")
     try:
         config: dict[str, Any] = json.loads(config_file.read_bytes()) if config_file else {}
-        backend = tokenizers.Tokenizer.from_file(str(file)) if file else _converted(name)
+        backend = tokenizers.Tokenizer.from_buffer(file.read_bytes()) if file else _converted(name)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise TokenizerError(f"{name} holds no tokenizer that can be read: {str(error).splitlines()[0]}") from error
     ours = config.get("lmlab", {"format": FORMAT, "kind": "existing", "unknown": None})
     if ours["format"] > FORMAT:
         raise TokenizerError(f"{name} was saved by a newer lmlab. Upgrade lmlab to open it.")
-    if ours["kind"] == "existing":
-        backend.post_processor = None  # lmlab places the markers itself
-    end = config.get("eos_token") or next(
-        (end for end in _USUAL_END_MARKERS if backend.token_to_id(end) is not None), END
-    )
-    return Tokenizer(backend, ours["kind"], end["content"] if isinstance(end, dict) else end, ours["unknown"])
+    backend.post_processor = None  # lmlab places the markers itself
+    declared = config.get("eos_token")
+    end = declared = declared["content"] if isinstance(declared, dict) else declared
+    usual = next((marker for marker in _USUAL_END_MARKERS if backend.token_to_id(marker) is not None), None)
+    if not end or (CHAT_MARKER.fullmatch(end) and "lmlab" not in config):
+        end = usual or end or END
+    tokenizer = Tokenizer(backend, ours["kind"], end, ours["unknown"])
+    if declared and (turn_end := backend.token_to_id(declared)) is not None:
+        tokenizer.stop_ids.add(turn_end)
+    return tokenizer
 
 
 def _find(name: str | Path, file: str) -> Path | None:
@@ -55,6 +63,13 @@ def _find(name: str | Path, file: str) -> Path | None:
 
 def _converted(name: str | Path) -> tokenizers.Tokenizer:
     """Only transformers, which is slow to import, reads the formats that came before tokenizer.json."""
+    named = (_find(name, file) for file in ("tokenizer.model", "tiktoken.model"))
+    for file in filter(None, [*named, *Path(name).expanduser().glob("*.tiktoken")]):
+        if _TIKTOKEN_LINES.match(file.read_bytes()):
+            raise TokenizerError(
+                f"{file.name} is a tiktoken file, which does not say how text is cut into words. "
+                "Give a tokenizer.json, which does."
+            )
     from transformers import AutoTokenizer
 
     backend: tokenizers.Tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer

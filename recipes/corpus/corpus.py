@@ -14,7 +14,7 @@ from ...configs.errors import UserError, no_effect
 from ...configs.schema import CorpusSettings
 from ...tokenizer.spans import spans
 from ..progress import listener
-from ..storage import cache_folder, cached, read_json
+from ..storage import cached, read_json
 from .arrow import read_documents, read_texts
 from .documents import Document
 from .from_files import from_files, is_collection
@@ -70,15 +70,22 @@ class Corpus:
         return read_texts(self.folder / f"{split}.arrow")
 
     def sample(self, split: str, size: int) -> Iterator[Document]:
-        """All of the split if it is within `size` bytes, else a seeded sample of about that many, from all over it."""
+        return (piece for piece, _ in self.pieces(split, size))
+
+    def pieces(self, split: str, size: int) -> Iterator[tuple[Document, bool]]:
+        """All of the split if it is within `size` bytes, else a seeded sample of about that many, from all over it.
+
+        Each comes with whether it ends its document.
+        """
         if self.bytes(split) <= size:
-            yield from self.documents(split)
+            yield from ((document, True) for document in self.documents(split))
             return
         random, share = np.random.default_rng(0), size / self.bytes(split)
         for document in self.documents(split):
-            for piece in spans(document.text, size // 40):
+            pieces = list(spans(document.text, size // 40))
+            for number, piece in enumerate(pieces, 1):
                 if random.random() < share:
-                    yield document._replace(text=piece)
+                    yield document._replace(text=piece), number == len(pieces)
 
     def memory_file(self) -> Path:
         """What a model that is trained on this corpus has seen."""
@@ -143,14 +150,6 @@ def load_corpus(settings: CorpusSettings, source: Source, base: Sequence[Memory]
     others = [memory for memory in base if memory.name != corpus.fingerprint]
     held_out = (text for split in corpus.summary["splits"] if split != "train" for text in corpus.texts(split))
     return prepared(base) if others and seen_by(others, held_out).any() else corpus
-
-
-def cached_corpus(name: str, cache_name: str) -> Corpus | None:
-    """A corpus that was loaded before, whatever has become of its files."""
-    folder = cache_folder("corpus", cache_name)
-    return (
-        Corpus(name, folder, read_json(folder / "summary.json")) if cache_name.isalnum() and folder.is_dir() else None
-    )
 
 
 def short_name(source: str) -> str:

@@ -40,10 +40,11 @@ class Material:
         return (self.pairs[int(document.id)] for document in documents) if self.pairs else whole(documents)
 
     def sample(self, split: str, size: int) -> list[Example]:
-        """About `size` bytes for a quick check, the same for every tokenizer. Pieces have no end to be scored."""
+        """About `size` bytes for a quick check, the same for every tokenizer."""
         if self.pairs:
             return next(batches(self.examples(split), lambda pair: len(pair.prompt) + len(pair.text), size))
-        return [example._replace(ends=False) for example in whole(self.corpus.sample(split, size))]
+        has_ends = self.corpus.summary.get("rules", 1) > 1  # an earlier run's checks must compare with one another
+        return [Example(d.id, "", d.text, ends and has_ends, d.group) for d, ends in self.corpus.pieces(split, size)]
 
 
 def pairs_corpus(path: Path, settings: CorpusSettings, base: Sequence[Memory]) -> tuple[Corpus, list[Example]]:

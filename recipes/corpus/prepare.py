@@ -53,7 +53,8 @@ def prepare(
     if tally.with_keys:
         notes.append(f"Skipped as holding keys or passwords: {some_of(tally.with_keys, 6)}.")
     summary = {
-        "fingerprint": digest({name: _fingerprint(path) for name, path in splits.items()})[:12],
+        "fingerprint": fingerprint(folder),
+        "rules": settings.rules,
         "already_split": given,
         "splits": {name: _describe(path) for name, path in splits.items()},
         "copies": holding.copies,
@@ -89,8 +90,9 @@ def _drop_seen(folder: Path, split: str, base: Sequence[Memory]) -> list[str]:
     return [f"Left out of {split}, as the base model has trained on them: {counted(int(seen.sum()), 'document')}."]
 
 
-def _fingerprint(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(read_hashes(path).astype("<u8").tobytes())
+def fingerprint(folder: Path) -> str:
+    hashes = {path.stem: read_hashes(path).astype("<u8").tobytes() for path in folder.glob("*.arrow")}
+    return digest({split: xxhash.xxh3_128_hexdigest(data) for split, data in hashes.items()})[:12]
 
 
 def _describe(path: Path) -> dict[str, Any]:

@@ -37,6 +37,13 @@ class Memory:
         highest, length = stored.pop("scalars")
         return cls(path.stem, highest, section_length=int(length), **stored)
 
+    @staticmethod
+    def is_whole(path: Path) -> bool:
+        try:
+            return bool(safetensors.safe_open(path, "numpy"))
+        except (OSError, safetensors.SafetensorError):
+            return False
+
     def has_seen(self, texts: Sequence[str], in_validation: bool) -> NDArray[np.bool_]:
         found, total = np.zeros(len(texts)), np.zeros(len(texts))
         for owners, hashes in _sampled(texts, self.highest):

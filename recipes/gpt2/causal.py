@@ -15,10 +15,10 @@ from transformers.utils.logging import disable_progress_bar
 
 from ...configs.errors import UserError
 from ...tokenizer.codec import Tokenizer
-from ...tokenizer.load import load_tokenizer
+from ...tokenizer.load import CHAT_MARKER, load_tokenizer
 from ..model import Floats, Window
 from .forward import hidden_states
-from .hardware import best_device, keep_freed_memory
+from .hardware import find_device, keep_freed_memory
 from .loss import target_log_probabilities
 
 _LONGEST_CONTEXT = 4096  # scoring at the 100,000 tokens that some models allow would not fit in memory
@@ -30,7 +30,10 @@ class CausalModel:
         self.network, self.tokenizer, self._dtype = network, tokenizer, dtype
         config = network.config.get_text_config()
         start = getattr(config, "bos_token_id", None)
-        self.start_id: int = start if start is not None and start < tokenizer.size else tokenizer.end_id
+        token = tokenizer.backend.id_to_token(start) if isinstance(start, int) and start >= 0 else None
+        self.start_id: int = (
+            int(start) if start is not None and token and not CHAT_MARKER.fullmatch(token) else tokenizer.end_id
+        )
         self.window = min(getattr(config, "max_position_embeddings", _LONGEST_CONTEXT), _LONGEST_CONTEXT)
         self.context_tokens: int | None = self.window
         arguments = inspect.signature(network.forward).parameters
@@ -44,7 +47,7 @@ class CausalModel:
         for chosen in _similar_lengths(windows, tokens=2048 if device.type == "cpu" else 8192):
             ids = np.zeros((len(chosen), len(windows[chosen[0]].ids)), dtype=np.int64)
             scored = np.zeros(ids.shape, dtype=bool)
-            for row, (window_ids, count) in enumerate(windows[index] for index in chosen):
+            for row, (window_ids, count, _) in enumerate(windows[index] for index in chosen):
                 ids[row, : len(window_ids)] = window_ids  # padding comes last, where no causal model can see it
                 scored[row, len(window_ids) - count : len(window_ids)] = True
             inputs, wanted, targets = (
@@ -145,4 +148,4 @@ def load_causal(name: str | Path, device: torch.device | None = None) -> CausalM
     tokenizer = load_tokenizer(name)
     if tokenizer.size > len(network.get_output_embeddings().weight):
         raise UserError(f"The tokenizer of {name} has no end marker, or more tokens than its model.")
-    return CausalModel(network.to(device or best_device()).eval(), tokenizer)
+    return CausalModel(network.to(device or find_device()).eval(), tokenizer)

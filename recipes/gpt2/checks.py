@@ -1,6 +1,5 @@
 """Looking at the model during training: validation loss at even intervals, and samples at snapshots."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ from ..sampling.inspection import Inspection, tell_sample
 from ..scoring.quick import QUICK_CHECK_BYTES
 from ..storage import atomic
 from .causal import CausalModel
-from .checkpoints import Checkpoints
+from .checkpoints import Checkpoints, kept_step
 from .plan import Plan
 
 Check = dict[str, Any]
@@ -29,11 +28,6 @@ def check_steps(plan: Plan) -> set[int]:
     read = min(corpus.bytes("validation"), QUICK_CHECK_BYTES["validation"]) if corpus.has("validation") else 1
     checks = min(plan.settings.train.checks, int(plan.steps * plan.bytes_per_step / 2 / read))
     return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
-
-
-def kept_step(checks: Sequence[Check]) -> int:
-    """The best on validation; with no validation text, the last."""
-    return int(min(reversed(checks), key=lambda check: check["validation_nll"] or math.inf)["step"])
 
 
 class Checker:
@@ -60,5 +54,5 @@ class Checker:
         if "samples" in check or (check["validation_nll"] is not None and kept_step([*earlier, check]) == step):
             with atomic(self._checkpoints.model(step)) as draft:
                 model.network.save_pretrained(draft)
-                model.tokenizer.save(draft)
+                model.tokenizer.save(draft, model.window)
         return check

@@ -14,7 +14,7 @@ from ...configs.errors import UserError
 from ..figures import duration
 from ..progress import Advance
 from .checkpoints import Checkpoints
-from .checks import Checker, check_steps, kept_step, snapshot_steps
+from .checks import Checker, check_steps, snapshot_steps
 from .plan import Plan
 from .ranks import on_any_rank
 
@@ -31,13 +31,13 @@ class Monitor(TrainerCallback):
         self._plan, self._checkpoints, self._checker, self._advance = plan, checkpoints, checker, advance
         self.progress = progress
         self._check_steps = check_steps(plan)
-        self._signalled = False
+        self.signalled = False
         self._clock = self._saved_at = time.perf_counter()
 
     @contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
         def remember(*_: Any) -> None:
-            self._signalled = True
+            self.signalled = True
 
         signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         before = {number: signal.signal(number, remember) for number in signals}
@@ -53,7 +53,7 @@ class Monitor(TrainerCallback):
         self._clock = time.perf_counter()
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
-        stop, overdue = on_any_rank(self._signalled, time.perf_counter() - self._saved_at > _SAVE_EVERY_SECONDS)
+        stop, overdue = on_any_rank(self.signalled, time.perf_counter() - self._saved_at > _SAVE_EVERY_SECONDS)
         control.should_training_stop |= stop
         control.should_save = stop or overdue or state.global_step in self._check_steps
         control.should_log |= control.should_save
@@ -86,9 +86,7 @@ class Monitor(TrainerCallback):
     def on_save(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
         on_any_rank(True)  # waits until every rank has written its part
         if self._checker:
-            self._checkpoints.seal(self.progress)
-            models = [*snapshot_steps(self._plan.steps), kept_step(self.progress["checks"])]
-            self._checkpoints.prune(models, resumable=state.global_step)
+            self._checkpoints.seal(self.progress, snapshot_steps(self._plan.steps))
         self._clock = self._saved_at = time.perf_counter()
 
     def _check(self, loss: float | None) -> None:

@@ -12,15 +12,16 @@ def process_count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
 
 
-def from_first_rank(value: Any, use_cpu: bool) -> Any:
+def from_first_rank(value: Any, device: str) -> Any:
     """Every rank calls this, and gets the first rank's `value`."""
     if process_count() == 1:
         return value
-    import torch
     from accelerate import PartialState
     from accelerate.utils import broadcast_object_list
 
-    PartialState(cpu=use_cpu or not torch.cuda.is_available())
+    from .hardware import find_device
+
+    PartialState(cpu=find_device(device).type != "cuda")
     return broadcast_object_list([value])[0]
 
 

@@ -15,6 +15,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from ...configs.errors import Interrupted, UserError
 from ..progress import listener
+from ..storage import writing_to
 from .batches import Batches
 from .checkpoints import Checkpoints
 from .checks import Checker
@@ -58,8 +59,8 @@ def time_step(draft: Plan, base: GPT2LMHeadModel | None, carefully: bool = False
     needed = plan.size.training_bytes(-(-train.batch_rows // (train.accumulation * process_count())))
     if needed > hardware.memory_bytes:
         raise UserError(
-            f"Training {plan.size.parameters:,} parameters at this batch needs over {needed / 1e9:,.0f} GB, and the "
-            f"device has {hardware.memory_bytes / 1e9:,.0f} GB. Shrink the model, or raise train.accumulation."
+            f"Training {plan.size.parameters:,} parameters at this batch needs over {needed / 1e9:,.1f} GB, and this "
+            f"process may use {hardware.memory_bytes / 1e9:,.1f} GB. Shrink the model, or raise train.accumulation."
         )
     network = copy.deepcopy(base) if base else new_model(plan.settings.model, plan.material.tokenizer, 0)
     parts = itertools.cycle(Batches(plan))
@@ -121,9 +122,9 @@ def train(plan: Plan, base: GPT2LMHeadModel | None, checkpoints: Checkpoints) ->
             raise UserError(f"train.report_to is {settings.report_to}: {error}") from error
         trainer.remove_callback(PrinterCallback)
         torch.manual_seed(settings.seed + rank())  # each rank drops different values
-        with monitor.stopping_on_signals():
+        with monitor.stopping_on_signals(), writing_to(checkpoints.folder):
             trainer.train(resume_from_checkpoint=resume)
-    if progress["step"] < plan.steps:
+    if progress["step"] < plan.steps or monitor.signalled:
         raise Interrupted(
             f"Stopped and saved at step {progress['step']:,} of {plan.steps:,}. The same command resumes."
         )

@@ -9,6 +9,7 @@ from ...tokenizer.codec import Tokenizer
 from ..storage import atomic
 from .model import NgramModel
 
+KENLM_ORDERS = range(2, 7)  # as it is usually built
 _NEVER = -99  # ARPA's log of 0
 _NEEDS_ESCAPE = re.compile(r"[\s\x00-\x1f\\]|^<(?=(?:unk|s|/s)>$)")
 

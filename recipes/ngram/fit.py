@@ -3,10 +3,9 @@
 import itertools
 from collections.abc import Sequence
 
-import psutil
-
 from ...configs.errors import UserError
 from ...configs.schema import NgramSettings
+from ..memory import memory_limit
 from ..model import Window
 from .counts import BYTES_PER_NGRAM
 from .model import NgramModel, Training
@@ -17,16 +16,19 @@ _HIGHEST_ORDER = 10
 _LEAST_GAIN = 0.002  # of the validation loss, for one more order to be worth its memory
 
 
+def chooses_order(settings: NgramSettings, has_validation: bool) -> bool:
+    return settings.order is None and has_validation and settings.smoothing not in ("none", "backoff")
+
+
 def fit(training: Training, settings: NgramSettings, validation: Sequence[Window] = ()) -> NgramModel:
-    choose = settings.order is None and validation and settings.smoothing not in ("none", "backoff")
     order = settings.order or DEFAULT_ORDER
-    affordable = psutil.virtual_memory().total // (BYTES_PER_NGRAM * len(training.stream.ids))
+    affordable = memory_limit() // (BYTES_PER_NGRAM * len(training.stream.ids))
     if order > affordable:
         raise UserError(
-            f"Counting {training.stream.targets:,} tokens to order {order} needs more memory than this machine has. "
-            "Lower --order, or read fewer documents with --limit."
+            f"Counting {training.stream.targets:,} tokens to order {order} needs more memory than this process may "
+            "use. Lower --order, or read fewer documents with --limit."
         )
-    if not choose:
+    if not chooses_order(settings, bool(validation)):
         return NgramModel(training, settings.model_copy(update={"order": order}))
     counted = training.levels()
     best = NgramModel(training, settings, [next(counted)])

@@ -16,7 +16,7 @@ from ..scoring.surprise import FREQUENT, KINDS
 from ..storage import write_text
 from . import tables
 from .table import Table, csv_text, harmless, markdown_text
-from .verdict import run_verdict
+from .verdict import method, run_verdict
 from .votes import standings
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -70,7 +70,9 @@ def _write_page(
     if redraw and result.get("model") != "ngram":  # matplotlib takes longer to import than counting takes
         from .charts import write_charts
 
-        charts = write_charts(folder / "charts", runs, result.get("rows", ()))
+        earlier, charts = charts, write_charts(folder / "charts", runs, result.get("rows", ()))
+        for stale in {*earlier} - {*charts}:
+            stale.unlink()
     votes = standings(folder, result) if "verdict" in result else []
     page = (
         templates()
@@ -78,6 +80,7 @@ def _write_page(
         .render(
             result=result,
             verdict=verdict,
+            method=method(result, [seeds[0] for seeds in runs.values()]),
             table=table,
             charts={path.stem: base64.b64encode(path.read_bytes()).decode() for path in charts},
             runs={name: seeds[0] for name, seeds in runs.items()},

@@ -125,7 +125,10 @@ def quality_table(result: Result) -> Table:
         "Uniform guess's bits per byte",
         OWN_PERPLEXITY,
     ]
-    caption = f"Lower is better. Continuations are test passages, scored after a prompt. {NOT_COMPARABLE}"
+    continuations = "Continuations are test passages, scored after a prompt. " * any(
+        row["continuation"] for row in rows
+    )
+    caption = f"Lower is better. {continuations}{NOT_COMPARABLE}"
     return Table(header, [cells(row) for row in rows], caption=caption)
 
 

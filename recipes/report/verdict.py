@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ...tokenizer.spec import parse_spec
 from ..corpus.split import FEWEST_UNITS
 from ..figures import counted, duration, perplexity, scaled
 from ..runs import Result
@@ -19,16 +20,23 @@ def run_verdict(result: Result) -> str:
         figure = f"{bits:.3f} bits per byte" if bits else f"a perplexity of {perplexity(result['test']['perplexity'])}"
         return f"The model ({model_name(result)}) has {figure} on the test split." if own else result["test"]["reason"]
     rival = f"a Kneser-Ney {result['baseline_details']['order']}-gram on the same tokens"
-    if own < count["nll"]:
-        return f"GPT-2 needs {1 - own / count['nll']:.1%} fewer bits for the test split than {rival}."
-    lead = f"{1 - count['nll'] / own:.1%} fewer bits for the test split than GPT-2"
-    return f"The count model wins: {rival} needs {lead}. {_remedy([result])}"
+    saved, lead = 1 - own / count["nll"], result.get("lead")
+    amount = f"GPT-2 needs {abs(saved):.1%} {'fewer' if saved > 0 else 'more'} bits for the test split than {rival}"
+    if not lead:
+        return f"{amount}. No interval was recorded, so this names no winner."
+    if not lead["interval"]:
+        return f"No winner: the test split has only {_units(lead)}, and an interval needs {FEWEST_UNITS}. {amount}."
+    low, high = sorted(end if saved > 0 else -end for end in lead["interval"])
+    amount += f" (95% interval over {_units(lead)}: {low:.1%} to {high:.1%})."
+    if low <= 0:
+        return f"Too close to call. {amount}"
+    return amount if saved > 0 else f"The count model wins. {amount} {_remedy([result])}"
 
 
 def _remedy(beaten: Sequence[Result]) -> str:
-    if min(row["epochs"] for row in beaten) < _WELL_READ_EPOCHS:
-        return "GPT-2 gains with a larger budget: raise --minutes or --steps."
-    return "GPT-2 has read this text many times over, and needs more of it."
+    if any(row["epochs"] < _WELL_READ_EPOCHS and row["kept_step"] == row["steps"] for row in beaten):
+        return "GPT-2 may gain with a larger budget: raise --minutes or --steps."
+    return "GPT-2 has learned what it can from this text, and needs more of it."
 
 
 def verdict(result: Result) -> list[str]:
@@ -40,16 +48,16 @@ def verdict(result: Result) -> list[str]:
         shortest = max(tied, key=lambda row: row["tokenizer_stats"]["bytes_per_token"])
         sentences.append(
             f"If you must choose, {row_name(shortest, rows)} needs the fewest tokens for the text, "
-            "so it sees furthest back and writes in the fewest steps."
+            "so it writes in the fewest steps."
         )
     sentences += [
         f"{row_name(row, rows)} is not ranked. {row['test']['reason']}" for row in rows if row["difference"] is None
     ]
-    if beaten := [row for row in ranked if row["baselines"] and row["baselines"]["ngram"]["nll"] < row["test"]["nll"]]:
+    if beaten := [row for row in ranked if row.get("count_model_wins")]:
         sentences.append(
             f"The count model wins over GPT-2 on the same tokens for {_and(beaten, rows)}. {_remedy(beaten)}"
         )
-    if result["units"] >= FEWEST_UNITS:
+    if result["units"] >= FEWEST_UNITS and ranked:
         sentences.append(_limits(result))
     return sentences
 
@@ -93,7 +101,7 @@ def _budget(result: Result) -> str:
             "steps": f"{amount:,.0f} steps",
             "time": f"{duration(amount)} of training",
         }[result["match"]]
-        + " each"
+        + (" for each GPT-2" if any(row["model"] == "ngram" for row in result["rows"]) else " each")
     )
 
 
@@ -115,3 +123,39 @@ def _units(result: Result) -> str:
 def _and(some: Sequence[Result], rows: Sequence[Result]) -> str:
     *others, last = (row_name(row, rows) for row in some)
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def method(result: Result, runs: Sequence[Result]) -> list[str]:
+    """How the figures of a run or a comparison came about. `runs` has one run for each row."""
+    splits, sentences = result["corpus"]["splits"], []
+    if result["corpus"]["already_split"]:
+        sentences.append("The corpus came already split.")
+    elif len(splits) > 1:
+        sentences.append("Documents were split by a hash of their content or group, before any tokenizing.")
+    else:
+        sentences.append("All of the text was trained on.")
+    if len(splits) > 1 and any(parse_spec(run["tokenizer"]) for run in runs):
+        sentences.append("Tokenizers that lmlab trained saw only the train split.")
+    if "validation" in splits and any(run["model"] == "gpt2" for run in runs):
+        sentences.append("Validation chose which step of GPT-2 to keep.")
+    if any(run.get("order_chosen") for run in runs):
+        sentences.append("Validation chose the count model's order.")
+    if "test" in splits:
+        sentences.append("The test split chose nothing, and each of its tokens is scored once.")
+    if any(run["test"] and run["test"]["reference_perplexity"] for run in runs):
+        sentences.append(
+            "Reference perplexity is exp(total loss ÷ the same text's length under one reference tokenizer), "
+            "so it is comparable between tokenizers."
+        )
+    if result.get("units", 0) >= FEWEST_UNITS:
+        has_seeds = result["seeds"] > 1 and result["budget"]
+        sentences.append(
+            f"Intervals are jackknife-t over the test split's {_units(result)}"
+            + (", plus the variance between seeds. " if has_seeds else ". ")
+            + "Differences are paired, and corrected for every pair of rows."
+        )
+    elif (result.get("lead") or {}).get("interval"):
+        sentences.append(
+            "The interval is a paired jackknife-t over the test split. It leaves out the luck of the seed."
+        )
+    return sentences

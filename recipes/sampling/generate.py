@@ -47,7 +47,10 @@ def prompt_for(model: LanguageModel, prompt: str) -> str:
 
 
 def prompt_ids(model: LanguageModel, prompt: str) -> list[int]:
-    return [model.start_id, *model.tokenizer.encode(prompt_for(model, prompt)).tolist()]
+    """As in stock clients, a prompt that spells the end marker holds one."""
+    tokenizer = model.tokenizer
+    parts = tokenizer.encode_all(prompt_for(model, prompt).split(tokenizer.end))
+    return [model.start_id, *[token_id for ids in parts for token_id in (tokenizer.end_id, *ids.tolist())][1:]]
 
 
 def context_tokens(model: LanguageModel, ids: Sequence[int]) -> list[str]:
@@ -72,7 +75,7 @@ class Generation:
                 self.stop = "unseen context"
                 return
             token_id = self._decoding.choose(distribution, self._random)
-            ended = token_id == tokenizer.end_id
+            ended = token_id in tokenizer.stop_ids
             text = characters.decode(b"" if ended else tokenizer.pieces[token_id], final=ended)
             if tokenizer.lossy and not self.prompt and not self.text:
                 text = text.lstrip()

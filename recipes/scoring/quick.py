@@ -18,14 +18,15 @@ class QuickCheck:
     """A fixed sample of a split, scored in windows that do not overlap. It reads a little above the full score."""
 
     sequences: list[Window]
-    bytes: int
+    bytes: int | None  # None where the tokenizer does not give the text back
 
     @classmethod
     def of(cls, material: Material, split: str) -> "QuickCheck":
         """Empty if there is no such split."""
         examples = material.sample(split, QUICK_CHECK_BYTES[split]) if material.corpus.has(split) else []
         sequences = encode_examples(material.tokenizer, material.tokenizer.end_id, examples)
-        return cls(sequences, sum(len(example.text.encode()) for example in examples))
+        is_exact = material.tokenizer.is_lossless_on(example.prompt + example.text for example in examples)
+        return cls(sequences, sum(len(example.text.encode()) for example in examples) if is_exact else None)
 
     def run(self, model: LanguageModel) -> tuple[float | None, float | None]:
         """The NLL and the bits per byte, or None for one that cannot be given."""
@@ -34,4 +35,4 @@ class QuickCheck:
         nll = float(np.concatenate(token_nll(model, self.sequences, model.context_tokens)).sum())
         if not np.isfinite(nll):
             return None, None
-        return nll, None if model.tokenizer.lossy else nll / math.log(2) / self.bytes
+        return nll, self.bytes and nll / math.log(2) / self.bytes

@@ -27,6 +27,14 @@ def units_of(scored: Scored) -> NDArray[np.int64]:
     return np.unique(scored.groups, return_inverse=True)[1] if any(scored.groups) else np.arange(len(scored.groups))
 
 
+def lead_over(rival_nll: Sequence[float], own: Scored) -> dict[str, Any]:
+    """The 95% interval of the share of the rival's bits that a model saves, and the test units behind it."""
+    units = units_of(own)
+    theirs, ours = (np.bincount(units, nll).astype(float) for nll in (rival_nll, own.columns["nll"]))
+    interval = ratio_interval(theirs - ours, theirs, []) if np.isfinite(ours).all() else None
+    return {"units": len(ours), "grouped": any(own.groups), "interval": interval and list(interval)}
+
+
 def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
     """Each row is one model under one seed or more. Intervals are of reference perplexity.
 

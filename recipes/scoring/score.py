@@ -1,5 +1,7 @@
 """Score documents or pairs under any model."""
 
+import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...tokenizer.codec import Tokenizer
+from ...tokenizer.codec import Ids, Tokenizer
 from ...tokenizer.spans import batches
 from ..corpus.examples import Example
 from ..model import LanguageModel, Window
@@ -29,16 +31,34 @@ class Scored:
 
 
 def encode_examples(tokenizer: Tokenizer, start_id: int, examples: Sequence[Example]) -> list[Window]:
-    """Prompt and text are encoded apart, so that every tokenizer is charged for the same bytes."""
-    prompts = list(dict.fromkeys(example.prompt for example in examples))
-    openings = {
-        prompt: np.append(start_id, ids) for prompt, ids in zip(prompts, tokenizer.encode_all(prompts), strict=True)
-    }
-    end = np.array([tokenizer.end_id])
-    return [
-        Window(np.concatenate([openings[example.prompt], ids, end[: example.ends]]), len(ids) + example.ends)
-        for example, ids in zip(examples, tokenizer.encode_all(example.text for example in examples), strict=True)
-    ]
+    """Prompt and text are encoded together, as a model meets them in running text."""
+    start, end = np.array([start_id]), np.array([tokenizer.end_id])
+    encoded = tokenizer.encode_all(example.prompt + example.text for example in examples)
+    windows = []
+    for example, ids in zip(examples, encoded, strict=True):
+        count, given = _covering(tokenizer, example, ids) if example.prompt else (len(ids), b"")
+        windows.append(Window(np.concatenate([start, ids, end[: example.ends]]), count + example.ends, given))
+    return windows
+
+
+def _covering(tokenizer: Tokenizer, example: Example, ids: Ids) -> tuple[int, bytes]:
+    """How many of the last ids spell the example's text, and what the first of them holds of its prompt."""
+    text, pieces = example.text.encode(), [tokenizer.pieces[token_id] for token_id in ids.tolist()]
+    count = int(np.searchsorted(np.cumsum([len(piece) for piece in reversed(pieces)]), len(text))) + 1
+    spelled = b"".join(pieces[-count:])
+    if not tokenizer.lossy and spelled.endswith(text):
+        return count, spelled.removesuffix(text)
+    # The tokenizer changes the text. All that the prompt alone does not give is scored.
+    shared = itertools.takewhile(bool, map(operator.eq, ids, tokenizer.encode(example.prompt)))
+    return len(ids) - len(list(shared)), b""
+
+
+def is_lossless(tokenizer: Tokenizer, example: Example, window: Window) -> bool:
+    """Whether the scored ids spell the scored text."""
+    ids = window.ids[len(window.ids) - window.scored : len(window.ids) - example.ends]
+    if not example.prompt or tokenizer.lossy:
+        return tokenizer.round_trips(example.text, ids)
+    return b"".join(tokenizer.pieces[token_id] for token_id in ids.tolist()) == window.given + example.text.encode()
 
 
 def score_examples(
@@ -63,12 +83,7 @@ def score_examples(
         columns["reference_tokens"] += [sequence.scored for sequence in counted]
         columns["bytes"] += sizes
         columns["characters"] += [len(example.text) for example in batch]
-        columns["lossless"] += [
-            tokenizer.round_trips(
-                example.text, window.ids[len(window.ids) - window.scored : len(window.ids) - example.ends]
-            )
-            for example, window in zip(batch, sequences, strict=True)
-        ]
+        columns["lossless"] += [is_lossless(tokenizer, *pair) for pair in zip(batch, sequences, strict=True)]
         if advance:
             advance(sum(sizes), "")
     if np.inf in columns["nll"]:  # one impossible token settles the matter, whatever has no estimate

@@ -1,5 +1,6 @@
 """Slide a model's context over long text, so that every token is scored exactly once."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -30,4 +31,19 @@ def token_nll(model: LanguageModel, sequences: Sequence[Window], stride: int | N
     windows = sequences
     if model.context_tokens and (stride := resolve_stride(model.context_tokens, stride)):
         windows = [window for sequence in sequences for window in slide(sequence, model.context_tokens, stride)]
-    return np.split(-model.log_probabilities(windows), np.cumsum([sequence.scored for sequence in sequences])[:-1])
+    costs = np.split(-model.log_probabilities(windows), np.cumsum([sequence.scored for sequence in sequences])[:-1])
+    for sequence, nll in zip(sequences, costs, strict=True):
+        if sequence.given:
+            nll[0] = _cost_of_the_rest(model, sequence)
+    return costs
+
+
+def _cost_of_the_rest(model: LanguageModel, sequence: Window) -> float:
+    """A token that begins in the prompt is chosen among those that begin so, and the prompt's bytes cost nothing."""
+    first = len(sequence.ids) - sequence.scored
+    distribution = model.state(sequence.ids[:first].tolist()).distribution()
+    if distribution is None:
+        return math.nan
+    own = distribution[sequence.ids[first]]
+    possible = distribution[[piece.startswith(sequence.given) for piece in model.tokenizer.pieces]].sum()
+    return -math.log(own / possible) if own else math.inf

@@ -1,12 +1,14 @@
-"""Kill lmlab at random moments and check that nothing is lost: `make faults`."""
+"""Kill lmlab, damage its files and fill its disk, and check that nothing is lost: `make faults`."""
 
 import json
 import random
+import shutil
 import time
 from pathlib import Path
 from subprocess import Popen
 
 import cyclopts
+import psutil
 
 from ...recipes.gpt2.checkpoints import Checkpoints
 from ...recipes.hub.store import Hub, verify
@@ -59,10 +61,50 @@ def kill_training(kills: int) -> None:
         kill_after_a_write(process, checkpoints.folder, within_seconds=0.4)
         steps.append(checkpoints.latest()["step"])
     require(steps == sorted(steps) and steps[-1], f"the whole checkpoints were at steps {steps}")
-    measure(*_TRAINING, "--out", "broken")
-    first, second = (Path(name, "model", "model.safetensors").read_bytes() for name in ("unbroken", "broken"))
-    require(first == second, "the weights differ from the unbroken run's")
+    _require_unbroken_weights("broken")
     print(f"{kills} kills during training, resumed from steps {steps}: the weights equal the unbroken run's.")
+
+
+def _require_unbroken_weights(run: str) -> None:
+    measure(*_TRAINING, "--out", run)
+    first, second = (Path(name, "model", "model.safetensors").read_bytes() for name in ("unbroken", run))
+    require(first == second, "the weights differ from the unbroken run's")
+
+
+def _damage(path: Path) -> None:
+    """Remove it, cut it short, or turn its end to zeros."""
+    kept = path.read_bytes()[: random.randrange(path.stat().st_size or 1)]
+    zeros = bytes(path.stat().st_size - len(kept))
+    random.choice([path.unlink, lambda: path.write_bytes(kept), lambda: path.write_bytes(kept + zeros)])()
+
+
+def damage_files(rounds: int) -> None:
+    checkpoints = Checkpoints(Path("damaged", "checkpoints"))
+    for _ in range(rounds):
+        process = start(*_TRAINING, "--out", "damaged")
+        require(wait_for(process, "Expect about"), "a run with damaged files did not start again")
+        kill_after_a_write(process, checkpoints.folder, within_seconds=0.6)
+        for files in ([*checkpoints.folder.glob("checkpoint-*/*")], [*Path("cache").glob("*/*/*/whole/*")]):
+            for path in random.sample(files, min(len(files), 1)):
+                _damage(path)
+    _require_unbroken_weights("damaged")
+    print(f"{rounds} rounds of damage to a checkpoint and to the cache: the weights equal the unbroken run's.")
+
+
+def fill_disk() -> None:
+    """A limit on the size of files stands in for a full disk, which takes privileges to make."""
+    shutil.rmtree("cache")
+    limit, stops = 10_000, 0
+    while True:
+        process = start(*_TRAINING, "--out", "full")
+        psutil.Process(process.pid).rlimit(psutil.RLIMIT_FSIZE, (limit, limit))
+        errors = process.communicate()[1]
+        if not process.returncode:
+            break
+        require("no room left" in errors.splitlines()[-1] and "Traceback" not in errors, errors)
+        limit, stops = limit * 3 // 2, stops + 1
+    _require_unbroken_weights("full")
+    print(f"{stops} stops on a full disk, each with one line: the weights equal the unbroken run's.")
 
 
 def _new_folder(name: str, files: int, size: int) -> str:
@@ -110,6 +152,8 @@ def main(kills: int = 20, pushers: int = 8) -> None:
         lines = (json.dumps({"text": random.randbytes(100).hex(" ", 2)}) for _ in range(200))
         Path("text.jsonl").write_text("\n".join(lines))
         kill_training(kills)
+        damage_files(kills // 2)
+        fill_disk()
         kill_pushes(kills)
         push_at_once(pushers)
 

@@ -109,13 +109,13 @@ def views(typed: str) -> Timings:
     from ...recipes.review import draw_ballot
     from ..page import counts_tab, models_tab, parts, tokenizers_tab
 
-    parts.cached_model.cache_clear()
+    load = parts.model_loader("auto")
     calls: dict[str, Callable[[], object]] = {
         "Tokenizers": partial(tokenizers_tab.view, read_corpus("text.txt"), typed, ["word", "char", "bpe"]),
         "Counts": partial(counts_tab.view, typed, typed[:9], 6, "line", "kneser-ney", "char", 0),
         "Models, the list": partial(models_tab.model_names, Path()),
-        "Models": partial(models_tab.view, ["gpt2", "counts"], typed, 0.8, 0),
-        "Blind review": partial(draw_ballot, Path("compared"), np.random.default_rng(0), parts.cached_model),
+        "Models": partial(models_tab.view, load, ["gpt2", "counts"], typed, 0.8, 0),
+        "Blind review": partial(draw_ballot, Path("compared"), np.random.default_rng(0), load),
     }
     return ((f"Page: {name}", _seconds(call, repeats=5)) for name, call in calls.items())
 

@@ -9,6 +9,7 @@ from ...recipes.corpus.corpus import Corpus
 from ...recipes.corpus.examples import word_end
 from ...recipes.report.pages import TEMPLATES
 from . import counts_tab, models_tab, review_tab, tokenizers_tab
+from .parts import model_loader
 
 _CSS = """
 .lm-section { font-size: 1.15rem; font-weight: 600; margin-top: 1em; padding-top: 0.5em; border-top: 1px solid #8883; }
@@ -17,8 +18,9 @@ summary { cursor: pointer; margin-top: 0.5rem; }
 """
 
 
-def serve(corpus: Corpus, runs: Path, port: int) -> gr.Blocks:
+def serve(corpus: Corpus, runs: Path, port: int, device: str = "auto") -> gr.Blocks:
     """Start serving on loopback, and return at once."""
+    load = model_loader(device)
     opening = next(corpus.texts(corpus.held_out)).lstrip()
     example = opening[: word_end(opening, 50)]  # in the language that the models know
     page = gr.Blocks(title="lmlab", analytics_enabled=False)
@@ -29,9 +31,9 @@ def serve(corpus: Corpus, runs: Path, port: int) -> gr.Blocks:
         with gr.Tab("Counts") as tab:
             counts_tab.build(tab.select)
         with gr.Tab("Models") as tab:
-            models_tab.build(runs, example, tab.select)
+            models_tab.build(load, runs, example, tab.select)
         with gr.Tab("Blind review") as tab:
-            review_tab.build(runs, tab.select)
+            review_tab.build(load, runs, tab.select)
     # The default theme would fetch its fonts from Google.
     theme = gr.themes.Base(font=["system-ui", "Noto Sans", "sans-serif"], font_mono=["ui-monospace", "monospace"])
     try:

@@ -1,5 +1,6 @@
 """Trained models and their snapshots, side by side."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from ...recipes.sampling.generate import Decoding, generations
 from ...recipes.sampling.next_token import next_tokens
 from ...recipes.scoring.surprise import unit_bits, units
 from ...tokenizer.view import visible
-from .parts import cached_model, columns, explaining, heading, note, output, part
+from .parts import Loader, columns, explaining, heading, note, output, part
 
 
 def model_names(runs: Path) -> list[str]:
@@ -26,12 +27,12 @@ def model_names(runs: Path) -> list[str]:
     return [*(repo["id"] for repo in repos), *snapshots, *unpushed]
 
 
-def view(names: list[str], text: str, temperature: float, seed: int) -> Markup:
+def view(load: Loader, names: list[str], text: str, temperature: float, seed: int) -> Markup:
     if not names:
         return note("Pick a model. `make pretrain` or `make compare` puts some on the hub.")
     text, expecting, surprised, continuing = canonical(text), [], [], []
     for name in names:
-        model = cached_model(name)
+        model = load(name)
         bits = unit_bits(model, [text]) if text else None
         [generation] = generations(
             model,
@@ -57,7 +58,7 @@ def view(names: list[str], text: str, temperature: float, seed: int) -> Markup:
     return Markup().join(Markup('<h3 class="lm-section">{}</h3>{}').format(*section) for section in sections.items())
 
 
-def build(runs: Path, example: str, opened: Any) -> None:
+def build(load: Loader, runs: Path, example: str, opened: Any) -> None:
     def offer(chosen: list[str]) -> gr.Dropdown:
         names = model_names(runs)
         return gr.Dropdown(choices=names, value=[name for name in chosen or () if name in names] or names[:2])
@@ -68,5 +69,5 @@ def build(runs: Path, example: str, opened: Any) -> None:
         temperature = gr.Slider(0, 2, value=0.8, step=0.1, label="Temperature")
         seed = gr.Slider(0, 20, value=0, step=1, label="Seed")
     button, shown, inputs = gr.Button("Run the models", variant="primary"), output(), [names, text, temperature, seed]
-    opened(offer, names, names).then(explaining(view), inputs, shown)
-    button.click(explaining(view), inputs, shown)
+    opened(offer, names, names).then(explaining(partial(view, load)), inputs, shown)
+    button.click(explaining(partial(view, load)), inputs, shown)

@@ -9,13 +9,18 @@ from markupsafe import Markup
 
 from ...configs.errors import UserError
 from ...recipes.load import load_model
+from ...recipes.model import LanguageModel
 from ...recipes.report.pages import templates
 from ...tokenizer.spec import TokenizerError
 
 Arguments = ParamSpec("Arguments")
 LONGEST_TEXT = 20_000  # characters in one box
 
-cached_model = functools.lru_cache(maxsize=8)(load_model)
+Loader = Callable[[str], LanguageModel]
+
+
+def model_loader(device: str) -> Loader:
+    return functools.lru_cache(maxsize=8)(functools.partial(load_model, device=device))
 
 
 def part(name: str, *arguments: Any) -> Markup:

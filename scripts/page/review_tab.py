@@ -11,15 +11,15 @@ from ...configs.errors import UserError
 from ...recipes.report.tables import votes_table
 from ...recipes.report.votes import FAILURES
 from ...recipes.review import cast_vote, draw_ballot, find_comparisons
-from .parts import cached_model, heading, note, output, part
+from .parts import Loader, heading, note, output, part
 
 
-def _deal(folder: str | None) -> tuple[Any, ...]:
+def _deal(load: Loader, folder: str | None) -> tuple[Any, ...]:
     """A new ballot, its prompt and two sides as HTML, and both sides' tags cleared."""
     try:
         if not folder:
             raise UserError("There is no comparison to review yet. `make compare` makes one.")
-        ballot = draw_ballot(Path(folder), np.random.default_rng(), cached_model)
+        ballot = draw_ballot(Path(folder), np.random.default_rng(), load)
     except UserError as error:
         return None, str(note(str(error))), "", "", [], []
     sides = (
@@ -29,15 +29,17 @@ def _deal(folder: str | None) -> tuple[Any, ...]:
     return (folder, ballot), str(prompt), *map(str, sides), [], []
 
 
-def _vote(winner: int | None, dealt: tuple[str, dict[str, Any]] | None, *failures: list[str]) -> tuple[Any, ...]:
+def _vote(
+    load: Loader, winner: int | None, dealt: tuple[str, dict[str, Any]] | None, *failures: list[str]
+) -> tuple[Any, ...]:
     if dealt is None:
         return gr.skip(), *(gr.skip(),) * 6
     folder, ballot = dealt
     standings = cast_vote(Path(folder), ballot, winner, failures)
-    return str(part("table", votes_table(standings))), *_deal(folder)
+    return str(part("table", votes_table(standings))), *_deal(load, folder)
 
 
-def build(runs: Path, opened: Any) -> None:
+def build(load: Loader, runs: Path, opened: Any) -> None:
     def choices() -> list[tuple[str, str]]:
         return [(folder.name, str(folder)) for folder in find_comparisons(runs)]
 
@@ -60,7 +62,7 @@ def build(runs: Path, opened: Any) -> None:
     with gr.Accordion("Standings so far (they name the models)", open=False):
         standings = output()
     ballot = [dealt, prompt, *sides, *tags]
-    opened(offer, None, comparison).then(_deal, comparison, ballot)
-    comparison.input(_deal, comparison, ballot)
+    opened(offer, None, comparison).then(partial(_deal, load), comparison, ballot)
+    comparison.input(partial(_deal, load), comparison, ballot)
     for winner, button in buttons.items():
-        button.click(partial(_vote, winner), [dealt, *tags], [standings, *ballot], concurrency_id="vote")
+        button.click(partial(_vote, load, winner), [dealt, *tags], [standings, *ballot], concurrency_id="vote")

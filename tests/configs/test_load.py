@@ -47,3 +47,11 @@ def test_a_new_budget_replaces_the_files(tmp_path):
     (tmp_path / "c.yaml").write_text("train: {steps: 5}")
     train = load_settings(tmp_path / "c.yaml", {"minutes": 2}).train
     assert (train.steps, train.minutes) == (None, 2)
+
+
+def test_a_preset_named_in_a_file_or_an_option_is_loaded(tmp_path):
+    (tmp_path / "c.yaml").write_text("preset: tiny\nmodel: {layers: 5}")
+    assert load_settings(tmp_path / "c.yaml") == load_settings("tiny", {"model.layers": 5})
+    assert load_settings("default", {"preset": "tiny"}) == load_settings("tiny")
+    with pytest.raises(UserError, match="No preset is called mine"):
+        load_settings("default", {"preset": "mine"})

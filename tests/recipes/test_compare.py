@@ -107,3 +107,20 @@ def test_blind_votes_are_saved_at_once_and_reach_the_report(corpus_file):
     ]
     compare(corpus_file, tokenizers="char,bpe,word", models="ngram", out="c")
     assert "61% to 100%" in Path("c/report.html").read_text()
+
+
+def test_two_tokenizer_folders_of_the_same_name(lmlab, corpus_file):
+    for folder, spec in (("a/tok", "bpe:300"), ("b/tok", "char")):
+        lmlab("tokenizer", "train", spec, "--corpus", corpus_file, "--out", folder)
+    rows = compare(corpus_file, tokenizers="a/tok,b/tok", models="ngram")["rows"]
+    assert [(row["tokenizer"], row["tokenizer_stats"]["vocabulary"]) for row in rows] == [
+        ("a/tok", 300),
+        ("b/tok", 257),
+    ]
+
+
+def test_a_chart_of_an_earlier_table_does_not_come_back_after_a_vote(corpus_file):
+    for tokenizers in ("bpe:300,bpe:400", "bpe:300,char"):
+        compare(corpus_file, tokenizers=tokenizers, models="ngram", out="c")
+    cast_vote(Path("c"), draw_ballot(Path("c"), np.random.default_rng(0)), 0, [[], []])
+    assert "<img" not in Path("c/report.html").read_text()

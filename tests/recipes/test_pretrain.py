@@ -192,3 +192,10 @@ def test_report_to_reaches_trainer(corpus_file, monkeypatch):
     assert not logs
     small_run(corpus_file, out="on", push=False, set={"train.report_to": "tensorboard"})
     assert logs[0]["loss"] > 0
+
+
+def test_a_quick_check_on_a_list_equals_the_score_of_validation():
+    run = small_run(VOCABULARY, tokenizer="char", out="run", push=False)
+    kept = next(check for check in run["checks"] if check["step"] == run["kept_step"])
+    [found] = score("run", split="validation")
+    assert kept["validation_bits_per_byte"] == pytest.approx(found["bits_per_byte"], rel=2e-3)

@@ -73,6 +73,7 @@ def test_tokenizers_side_by_side(lmlab, corpus_file):
         (["generate", "m", "--top-p", "2"], "top-p"),
         (["pretrain", "--steps", "many"], "--steps"),
         (["pretrain", "--config", "tinny"], "The presets are"),
+        (["ui", "--port", "99999"], "65535"),
         (["ngram", "--smoothing", "kn"], "kneser-ney"),
         (["compare", "--sweep", "train.steps=1,2"], "cannot be swept"),
         (["data", "--encoding", "nope", "--corpus", __file__], "No encoding is called nope"),

@@ -47,7 +47,7 @@ def test_any_text_comes_back_and_plain_autotokenizer_agrees(kind, tmp_path):
         ids = reloaded.encode(text).tolist()
         assert tokenizer.end_id not in ids
         assert tokenizer.decode(ids) == stock.decode(ids) == text
-        assert stock(text)["input_ids"] == ids
+        assert stock(text, split_special_tokens=True)["input_ids"] == [tokenizer.end_id, *ids]
 
 
 @pytest.mark.parametrize("name", ["word:400", "char", "bpe:400", "unigram:400", "unigram", "byte", "plain-word"])
@@ -85,7 +85,8 @@ def test_plain_word_sorts_its_words_and_puts_special_tokens_last():
 def test_literal_special_tokens_are_ordinary_words(tmp_path):
     train("plain-word", ["a <unk> <|endoftext|>"]).save(tmp_path)
     tokenizer, text = load_tokenizer(tmp_path), "<unk> <|endoftext|> a new"
-    assert tokenizer.encode(text).tolist() == AutoTokenizer.from_pretrained(tmp_path)(text)["input_ids"] == [0, 1, 2, 3]
+    stock = AutoTokenizer.from_pretrained(tmp_path, split_special_tokens=True)
+    assert tokenizer.encode(text).tolist() == stock(text, add_special_tokens=False)["input_ids"] == [0, 1, 2, 3]
     assert (tokenizer.unknown_id, tokenizer.end_id) == (3, 4)
 
 

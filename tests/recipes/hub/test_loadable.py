@@ -54,7 +54,7 @@ def setting(**changes):
 
 @pytest.mark.parametrize("form", ["gpt2", "counts", "sharded", "pickled", "older", "llama", "tokenizer"])
 def test_what_loads_is_pushed(lmlab, whole, form):
-    lmlab("hub", "push", whole / form, "lab/m")
+    lmlab("hub", "push", whole / form, "lab/m", *["--with-text"] * (form == "counts"))
     assert verify(Hub().repo("lab/m")) == []
     assert AutoTokenizer.from_pretrained(Hub().repo("lab/m").snapshot())
     assert form == "tokenizer" or load_model("lab/m")
@@ -91,7 +91,7 @@ def test_what_would_not_load_is_refused_by_name(lmlab, whole, file, harm):
     form, _, name = file.partition("/")
     shutil.copytree(whole / form, "m")
     harm(Path("m", name))
-    error = lmlab.error("hub", "push", "m", "lab/m")
+    error = lmlab.error("hub", "push", "m", "lab/m", *["--with-text"] * Path("m/ngram.json").exists())
     assert name in error
     assert len(error.splitlines()) == 1
     assert not Hub().root.exists()

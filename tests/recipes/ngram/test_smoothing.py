@@ -122,3 +122,13 @@ def test_keys_sort_whether_or_not_their_places_fit_beside_them(largest):
     ordered, places = _sorted(keys.copy())
     assert all(a <= b for a, b in itertools.pairwise(ordered))
     assert (keys[places] == ordered).all()
+
+
+def test_arpa_files_have_orders_that_kenlm_reads(corpus_file, lmlab):
+    rng = random.Random(0)  # only the seventh character back tells how a word ends
+    texts = ["".join(rng.choices(["a------b", "c------d", "e", "f", "g", "h"], k=60)) for _ in range(200)]
+    assert count(texts, tokenizer="char")["order"] > 6
+    assert count(texts, tokenizer="char", arpa="m.arpa")["order"] == 6
+    assert "ngram 7=" not in Path("m.arpa").read_text()
+    for order in (1, 7):
+        assert "order 2 to 6" in lmlab.error("ngram", corpus_file, "--order", order, "--arpa", "other.arpa")

@@ -1,4 +1,11 @@
-from lmlab.recipes.report.verdict import verdict
+from pathlib import Path
+
+import pytest
+from support import documents, small_run
+
+from lmlab.recipes.compare import compare
+from lmlab.recipes.count import count
+from lmlab.recipes.report.verdict import run_verdict, verdict
 
 
 def comparison(*intervals, seeds=1):
@@ -11,7 +18,9 @@ def comparison(*intervals, seeds=1):
             "test": {"reference_perplexity": 50 + sum(interval) / 2, "nll": 9},
             "difference": sum(interval) / 2,
             "difference_interval": interval,
-            "baselines": {"ngram": {"nll": 8 if name == "c" else 10}},
+            "count_model_wins": name == "c",
+            "steps": 9,
+            "kept_step": 9,
         }
         for name, interval in zip("abc", intervals, strict=False)
     ]
@@ -29,11 +38,43 @@ def test_a_clear_winner():
 
 
 def test_too_close_to_call_and_a_count_model_that_wins():
-    finding, choice, count, limits = verdict(comparison([0, 0], [-1, 3], [5, 9], seeds=3))
+    finding, choice, beaten, limits = verdict(comparison([0, 0], [-1, 3], [5, 9], seeds=3))
     assert finding.startswith("Too close to call between a and b")
     assert finding.endswith("clearly ahead of c.")
     assert choice.startswith("If you must choose, b needs the fewest tokens")
-    assert count.startswith(
-        "The count model wins over GPT-2 on the same tokens for c. GPT-2 gains with a larger budget"
+    assert "furthest back" not in choice
+    assert beaten.startswith(
+        "The count model wins over GPT-2 on the same tokens for c. GPT-2 may gain with a larger budget"
     )
     assert "3 seeds" in limits
+
+
+@pytest.mark.parametrize(
+    ("nll", "interval", "opening", "ending"),
+    [
+        (94, [0.05, 0.07], "GPT-2 needs 6.0% fewer bits", "(95% interval over 12 documents: 5.0% to 7.0%)."),
+        (99, [-0.01, 0.03], "Too close to call.", "-1.0% to 3.0%)."),
+        (110, [-0.12, -0.08], "The count model wins. GPT-2 needs 10.0% more bits", "needs more of it."),
+    ],
+)
+def test_a_runs_verdict_follows_its_interval(nll, interval, opening, ending):
+    result = {"test": {"nll": nll}, "baselines": {"ngram": {"nll": 100}}, "baseline_details": {"order": 3}}
+    result |= {"lead": {"units": 12, "grouped": False, "interval": interval}, "epochs": 2, "steps": 9, "kept_step": 5}
+    assert run_verdict(result).startswith(opening)
+    assert run_verdict(result).endswith(ending)
+
+
+def test_one_test_document_names_no_winner():
+    assert run_verdict(small_run(documents(12), push=False)).startswith("No winner: the test split has only 1 document")
+
+
+def test_the_method_claims_only_what_was_done(corpus_file):
+    def claims(result):
+        page = Path(result["folder"], "report.html").read_text().partition("<h2>Method")[2]
+        return [
+            words for words in ("Validation chose", "between seeds", "test split chose", "by a hash") if words in page
+        ]
+
+    assert claims(count(corpus_file, split=False)) == []
+    assert claims(count(corpus_file, order=2)) == ["test split chose", "by a hash"]
+    assert "between seeds" not in claims(compare(corpus_file, tokenizers="char,byte", models="ngram"))

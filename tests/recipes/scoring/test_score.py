@@ -70,7 +70,7 @@ def folder(request, trained):
 @pytest.mark.parametrize("stride", [None, 1, 5, CONTEXT])
 def test_documents_equal_a_naive_computation(folder, stride):
     network, stock = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    sequences = [[stock.eos_token_id, *stock(text)["input_ids"], stock.eos_token_id] for text in TEXTS]
+    sequences = [stock(text + stock.eos_token)["input_ids"] for text in TEXTS]
     assert len(sequences[-1]) > 4 * CONTEXT
     found = score_examples(load_model(folder), examples(), None, stride).columns
     assert found["tokens"] == [len(ids) - 1 for ids in sequences]
@@ -80,7 +80,7 @@ def test_documents_equal_a_naive_computation(folder, stride):
 @pytest.mark.parametrize("prompt", ["", "Ab cd", prose(7, 30)])
 def test_only_the_continuation_is_scored(folder, prompt):
     network, stock = AutoModelForCausalLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    opening, rest = [stock.eos_token_id, *stock(prompt)["input_ids"]], stock(" " + TEXTS[2])["input_ids"]
+    opening, rest = stock(prompt)["input_ids"], stock(" " + TEXTS[2])["input_ids"][1:]
     found = score_examples(load_model(folder), [pair("", prompt + " ", TEXTS[2])], None).pooled()
     assert (found["tokens"], found["bytes"]) == (len(rest), len(TEXTS[2].encode()) + 1)
     assert found["nll"] == pytest.approx(naive_nll(network, opening + rest, len(opening), 8), rel=1e-5)
