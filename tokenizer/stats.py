@@ -40,7 +40,7 @@ def measure(tokenizer: Tokenizer, texts: Sequence[str]) -> Stats:
         bytes_per_token=size / tokens,
         tokens_per_word=tokens / max(sum(len(WORDS.findall(text)) for text in texts), 1),
         fallback_share=sum(_fallback_bytes(tokenizer, *pair) for pair in zip(texts, encoded, strict=True)) / size,
-        vocabulary_used=np.count_nonzero(counts).item() / tokenizer.size,
+        vocabulary_used=int(np.count_nonzero(counts)) / tokenizer.size,
         renyi_efficiency=float(entropy / np.log(tokenizer.size)),
         round_trip=all(map(tokenizer.round_trips, texts, encoded)),
         megabytes_per_second=size / seconds / 1e6,

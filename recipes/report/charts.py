@@ -61,8 +61,8 @@ def _axes(x_label: str, y_label: str) -> Axes:
 
 
 def _save(axes: Axes, path: Path) -> Path:
-    figure = axes.get_figure(root=True)
-    assert figure
+    figure = axes.figure
+    assert isinstance(figure, Figure)
     figure.legend(loc="outside upper center", ncols=3)
     with atomic(path) as draft:
         figure.savefig(draft, format="png", dpi=160)

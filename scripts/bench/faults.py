@@ -74,8 +74,10 @@ def _require_unbroken_weights(run: str) -> None:
 def _damage(path: Path) -> None:
     """Remove it, cut it short, or turn its end to zeros."""
     kept = path.read_bytes()[: random.randrange(path.stat().st_size or 1)]
-    zeros = bytes(path.stat().st_size - len(kept))
-    random.choice([path.unlink, lambda: path.write_bytes(kept), lambda: path.write_bytes(kept + zeros)])()
+    content = random.choice([None, kept, kept.ljust(path.stat().st_size, b"\0")])
+    path.unlink()
+    if content is not None:
+        path.write_bytes(content)
 
 
 def damage_files(rounds: int) -> None:
