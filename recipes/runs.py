@@ -15,6 +15,7 @@ from ..configs.load import differences, flatten, load_settings, preset_names
 from ..configs.schema import Settings
 from . import migration
 from .corpus.corpus import short_name
+from .corpus.source import printable
 from .figures import some_of
 from .progress import listener
 from .storage import digest, read_json, sweep, write_json, write_text, writing_to
@@ -126,6 +127,8 @@ def read_result(folder: Path) -> Result | None:
 def open_run(folder: Path, wanted: dict[str, Any], files: Mapping[str, str]) -> Iterator[Run]:
     """Hold the folder for this process alone. One that holds anything else is refused, and left as it is."""
     is_new = not folder.exists()
+    if printable(str(folder)) != str(folder):
+        raise UserError(f"Models cannot be loaded from {folder}, whose name is not UTF-8. Choose another with --out.")
     if not is_new and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.glob("[!.]*"))):
         raise UserError(f"{folder} exists and is not an lmlab run. Choose another folder with --out.")
     with writing_to(folder):

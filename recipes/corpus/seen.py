@@ -40,7 +40,7 @@ class Memory:
     @staticmethod
     def is_whole(path: Path) -> bool:
         try:
-            return bool(safetensors.safe_open(path, "numpy"))
+            return bool(safetensors.deserialize(path.read_bytes()))
         except (OSError, safetensors.SafetensorError):
             return False
 

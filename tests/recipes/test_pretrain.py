@@ -89,6 +89,7 @@ def test_changed_settings_or_data_are_refused_by_name(trained):
         (["--stride", "99"], "The stride must be"),
         (["--set", "model.width=1000000"], "Shrink the model"),
         (["--out", "."], "not an lmlab run"),
+        (["--out", "caf\udce9"], "not UTF-8"),
         (["--init-from", "lab/none"], "no repo lab/none"),
     ],
 )
