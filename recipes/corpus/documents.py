@@ -51,6 +51,8 @@ def in_sections(document: Document, length: int, shortest: int = SHORTEST_CUT, r
 
 def in_units(document: Document, unit: str) -> Iterator[Document]:
     """Apply `--documents`: make a document of each line or paragraph, or else keep it whole."""
+    if unit == "list":  # spaces after an item are slips of the hand
+        return (line._replace(text=line.text.rstrip(" \t")) for line in in_units(document, "line"))
     if unit not in ("line", "paragraph"):
         return iter([document])
     text = document.text.removesuffix("\n")

@@ -125,12 +125,12 @@ class _Reader:
         if file.is_code or file.form in _MARKUP or is_about_the_folder(file):
             return "file"
         if file not in self._training and len(self._lists) == 1:  # held-out files are read as train's were
-            return "line" if True in self._lists else "file"
+            return "list" if True in self._lists else "file"
         fewest = _FEWEST_LINES_IN_A_LIST if files < _MANY_FILES else _FEWEST_LINES_AMONG_MANY
         opening = without_gutenberg_wrapping(opening, Counts())
         is_list = opening.count("\n") + 1 >= fewest and list_length(opening) >= fewest
         self._lists.add(is_list)
-        return "line" if is_list else "file"
+        return "list" if is_list else "file"
 
     def _plain_documents(
         self, file: File, name: str, unit: str, tally: Tally, is_shareable: Callable[[Document], bool]

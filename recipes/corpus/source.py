@@ -29,7 +29,7 @@ class Tally:
 
     def units(self, document: Document, kind: str, unit: str) -> Iterator[Document]:
         """The documents that `--documents` makes of one, less the blank ones."""
-        kind = f"a {unit} of {kind}" if unit in ("line", "paragraph") else kind
+        kind = f"a {unit.replace('list', 'line')} of {kind}" if unit in ("list", "line", "paragraph") else kind
         for part in in_units(document, unit):
             if part.text and not part.text.isspace():
                 self.kinds[kind] += 1

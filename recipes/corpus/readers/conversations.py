@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .rows import find_field
+from .rows import find_field, plain_name
 
 ASSISTANT = "assistant"
 _ROLES = {"human": "user", "gpt": ASSISTANT, "model": ASSISTANT, "bot": ASSISTANT}
@@ -56,7 +56,7 @@ def content_text(content: Any) -> str:
 
 def turns_in(messages: Sequence[Any]) -> list[Turn]:
     """A turn with no text, such as a call to a tool, is left out."""
-    said = ((str(item[keys[0]]).lower(), item[keys[1]]) for item in messages if (keys := _turn_keys(item)))
+    said = ((plain_name(item[keys[0]]), item[keys[1]]) for item in messages if (keys := _turn_keys(item)))
     return [Turn(_ROLES.get(role, role), text) for role, content in said if (text := content_text(content))]
 
 

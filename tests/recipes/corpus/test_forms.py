@@ -151,6 +151,7 @@ def test_only_a_plain_list_has_a_document_a_line(kind):
     text = "\n".join(lines) + "\n"
     assert read(saved("a.txt", text)) == (lines if kind in LISTS else [text])
     assert read("a.txt", documents="file") == [text]
+    assert (read(saved("b.txt", text.replace("\n", " \r\n"))) == lines) == (kind in LISTS)
 
 
 def test_a_repeated_name_is_on_one_side():
