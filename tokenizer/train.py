@@ -1,6 +1,5 @@
 """Train a tokenizer of each kind from stock `tokenizers` parts. The same text always gives the same tokenizer."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
 
@@ -12,6 +11,7 @@ from .codec import END, Tokenizer
 from .repeats import distinct_words
 from .spans import spans
 from .spec import SMALLEST_SIZE, Spec
+from .unigram import scored_pieces
 
 # Marks stay inside their word, and indentation is one piece. No piece can spell a byte token or the end marker.
 # The cap on length keeps BPE training, which is quadratic in it, fast on scripts without spaces.
@@ -57,18 +57,9 @@ def _bpe(spec: Spec, texts: Iterable[str]) -> Tokenizer:
 
 
 def _unigram(spec: Spec, texts: Iterable[str]) -> Tokenizer:
-    backend = _byte_level(models.Unigram())
-    alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.UnigramTrainer(
-        vocab_size=spec.size - 1, initial_alphabet=alphabet, max_piece_length=32, show_progress=False
-    )
-    backend.train_from_iterator(texts, trainer)
-    scored = json.loads(backend.to_str())["model"]["vocab"]
-    # The trainer sums in hash order, and spreads the bytes it never used just above its lowest score in that order.
-    floor = min(score for _, score in scored) + 0.03
-    steady = [(piece, round(max(score, floor), 3)) for piece, score in scored]
-    steady.sort(key=lambda entry: (len(entry[0]) > 1, -entry[1], entry[0]))
-    return Tokenizer(_byte_level(models.Unigram(steady[: spec.size - 1], None, False)), spec.kind)
+    texts = list(texts)
+    pieces = scored_pieces(_word_split(), texts, _characters_beyond_ascii(texts), spec.size - 1)
+    return Tokenizer(_byte_level(models.Unigram(pieces, None, False)), spec.kind)
 
 
 def _spelling(tokens: Sequence[str], *, words: bool) -> tokenizers.Tokenizer:

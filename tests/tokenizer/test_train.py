@@ -1,4 +1,7 @@
+import os
 import random
+import subprocess
+import sys
 
 import pytest
 from support import documents
@@ -58,6 +61,32 @@ def test_training_is_deterministic(name):
 @pytest.mark.parametrize("kind", ["word", "bpe", "unigram"])
 def test_the_size_asked_for_is_the_size_given(kind):
     assert train(f"{kind}:400").size == 400
+
+
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_unigram_is_the_same_in_another_process_with_other_threads(threads, tmp_path):
+    code = (
+        "import sys; from lmlab.tokenizer.train import Spec, train_tokenizer;"
+        "print(train_tokenizer(Spec('unigram', 600), [sys.stdin.buffer.read().decode()]).fingerprint)"
+    )
+    scratch, text = tmp_path / "tệp, tạm", "\n".join(TEXTS)  # the trainer reads a comma as the end of a path
+    scratch.mkdir()
+    env = os.environ | {"RAYON_NUM_THREADS": threads, "OMP_NUM_THREADS": threads, "TMPDIR": str(scratch)}
+    done = subprocess.run([sys.executable, "-c", code], input=text.encode(), env=env, capture_output=True, check=True)
+    assert (done.stdout.decode().strip(), done.stderr) == (train("unigram:600", [text]).fingerprint, b"")
+
+
+def test_unigram_keeps_common_words_whole():
+    tokenizer = train("unigram:300", [" that those" * 50])
+    assert [token.label for token in cut(tokenizer, " those that")] == ["·those", "·that"]
+
+
+@pytest.mark.parametrize("size", [257, 258, 50_000])
+@pytest.mark.parametrize("texts", [[], [""], ["a"], AWKWARD * 2, ["▁ <unk>\t" * 9], ["𠀀" * 9000], TEXTS])
+def test_unigram_trains_on_any_text_at_any_size(texts, size):
+    tokenizer, text = train(f"unigram:{size}", texts), "".join([*AWKWARD, *texts])
+    assert 257 <= tokenizer.size <= size
+    assert tokenizer.decode(tokenizer.encode(text)) == text
 
 
 def test_word_spells_what_it_lacks_in_characters_then_bytes():

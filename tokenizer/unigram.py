@@ -1,0 +1,98 @@
+"""Choose and score a byte-level Unigram vocabulary with SentencePiece's trainer.
+
+Given a list of words, it looks for candidates in what distinct words share, as the `tokenizers` trainer does, and so
+misses common words. Here it is handed its candidates.
+"""
+
+import io
+import itertools
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import sentencepiece
+import tokenizers
+from tokenizers import models, pre_tokenizers, trainers
+
+from .repeats import word_by_word
+
+_TO_BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+
+
+def scored_pieces(
+    split: pre_tokenizers.PreTokenizer, texts: Sequence[str], characters: Sequence[str], size: int
+) -> list[tuple[str, float]]:
+    """At most `size` pieces, every byte among them, with their log probabilities.
+
+    `split` cuts text into words. `characters` are those beyond ASCII, the most frequent first.
+    """
+    words = _word_counts(split, texts)
+    whole_characters = list(map(_in_bytes, characters))
+    rankings = (
+        [word for word, count in words.most_common(size) if count > 1],
+        _merges(split, texts, 2 * size + len(characters)),  # more are slower to prune, and no better
+        whole_characters,
+        [character[:-1] for character in whole_characters],  # with these, a rare character takes two tokens
+    )
+    candidates: Counter[str] = Counter()
+    for ranking in rankings:  # EM needs only a rough start, so Zipf's law stands in for counting
+        candidates.update({piece: 10**7 // rank for rank, piece in enumerate(ranking, 1) if len(piece) > 1})
+    words.update(sorted(_TO_BYTES.alphabet()))  # the trainer keeps the bytes that it sees
+    return _prune(candidates, words, size)
+
+
+def _in_bytes(text: str) -> str:
+    return str(_TO_BYTES.pre_tokenize_str(text)[0][0])
+
+
+def _word_counts(split: pre_tokenizers.PreTokenizer, texts: Iterable[str]) -> Counter[str]:
+    numbers: defaultdict[str, int] = defaultdict(itertools.count().__next__)
+
+    def numbered(stretches: list[str]) -> Iterator[list[int]]:
+        return ([numbers[word] for word, _ in split.pre_tokenize_str(stretch)] for stretch in stretches)
+
+    counts = np.bincount(np.concatenate([np.empty(0, dtype=np.int32), *word_by_word(numbered, texts)]))
+    return Counter(dict(zip(map(_in_bytes, numbers), counts.tolist(), strict=True)))
+
+
+def _merges(split: pre_tokenizers.PreTokenizer, texts: Iterable[str], size: int) -> list[str]:
+    """The parts of words that BPE finds, in its order. Over bytes, it would end many of them inside a character."""
+    bpe = tokenizers.Tokenizer(models.BPE())
+    bpe.pre_tokenizer = split
+    bpe.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=size, min_frequency=2, show_progress=False))
+    ranks = bpe.get_vocab()
+    return [_in_bytes(piece) for piece in sorted(ranks, key=ranks.__getitem__) if len(piece) > 1]
+
+
+def _prune(candidates: Mapping[str, int], words: Mapping[str, int], size: int) -> list[tuple[str, float]]:
+    model = io.BytesIO()
+    with tempfile.TemporaryDirectory() as folder:
+        sentencepiece.SentencePieceTrainer.train(
+            input=[_write_table(Path(folder, "words"), words)],
+            input_format="tsv",
+            seed_sentencepieces_file=_write_table(Path(folder, "candidates"), candidates),
+            model_writer=model,
+            vocab_size=size + 1,  # its first piece is <unk>
+            hard_vocab_limit=False,
+            bos_id=-1,
+            eos_id=-1,
+            character_coverage=1,
+            max_sentencepiece_length=512,  # the most that it allows
+            # The words are already cut, and their characters stand for bytes.
+            normalization_rule_name="identity",
+            add_dummy_prefix=False,
+            split_by_unicode_script=False,
+            split_by_number=False,
+            num_threads=1,  # or the order of its sums would depend on the number
+            minloglevel=2,
+        )
+    trained = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    # Rounded, since a long float does not always come back from tokenizer.json as it was.
+    return [(trained.id_to_piece(number), round(trained.get_score(number), 4)) for number in range(1, len(trained))]
+
+
+def _write_table(path: Path, counts: Mapping[str, int]) -> Path:
+    path.write_bytes("".join(f"{text}\t{count}\n" for text, count in counts.items()).encode())
+    return path
