@@ -85,6 +85,7 @@ def _prune(candidates: Mapping[str, int], words: Mapping[str, int], size: int) -
             add_dummy_prefix=False,
             split_by_unicode_script=False,
             split_by_number=False,
+            num_sub_iterations=1,  # a second EM step before each pruning takes half as long again, and gains nothing
             num_threads=1,  # or the order of its sums would depend on the number
             minloglevel=2,
         )
