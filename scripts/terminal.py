@@ -52,7 +52,12 @@ def show_notes(notes: Iterable[str]) -> None:
 
 def command_name() -> str:
     """What to type to run lmlab here: `make` uses a virtual environment that is not on PATH."""
-    return "lmlab" if shutil.which("lmlab") or Path(sys.argv[0]).stem != "lmlab" else os.path.relpath(sys.argv[0])
+    if shutil.which("lmlab") or Path(sys.argv[0]).stem != "lmlab":
+        return "lmlab"
+    try:
+        return os.path.relpath(sys.argv[0])
+    except ValueError:  # on Windows, it may lie on another drive
+        return sys.argv[0]
 
 
 def show_json(value: Any) -> None:

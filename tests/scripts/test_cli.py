@@ -1,4 +1,5 @@
 import json
+import ntpath
 import os
 import subprocess
 import sys
@@ -6,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from support import LMLAB, documents
+
+from lmlab.scripts.terminal import command_name
 
 WITHOUT_TORCH = """
 import json, sys
@@ -83,3 +86,10 @@ def test_a_mistake_gets_a_line_that_names_it(lmlab, arguments, message):
     error = lmlab.error(*arguments)
     assert message in error
     assert error.count("\n") <= 2
+
+
+def test_lmlab_on_another_drive_is_named_in_full(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(sys, "argv", ["C:/venv/Scripts/lmlab"])
+    monkeypatch.setattr(os.path, "relpath", lambda path, relpath=ntpath.relpath: relpath(path, "D:/work"))
+    assert command_name() == "C:/venv/Scripts/lmlab"
