@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
+from ..configs import system
 from ..configs.errors import UserError
 from ..recipes.progress import Listener, listening
 from ..tokenizer.spec import TokenizerError
@@ -80,6 +81,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
+    if system.IS_WINDOWS and not os.environ.get("PYTHONIOENCODING"):
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # a console has UTF-8 already, but a file or a pipe a code page
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack the text's characters
     gc.set_threshold(200_000)  # the libraries make millions of objects on import, and none is garbage

@@ -93,3 +93,23 @@ def test_lmlab_on_another_drive_is_named_in_full(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["C:/venv/Scripts/lmlab"])
     monkeypatch.setattr(os.path, "relpath", lambda path, relpath=ntpath.relpath: relpath(path, "D:/work"))
     assert command_name() == "C:/venv/Scripts/lmlab"
+
+
+REDIRECTED_ON_WINDOWS = """
+import sys
+from lmlab.configs import system
+from lmlab.scripts.cli import main
+system.IS_WINDOWS = True
+for stream in (sys.stdout, sys.stderr):
+    stream.reconfigure(encoding="cp1252")
+main()
+"""
+
+
+def test_windows_redirects_in_utf8(corpus_file, monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    corpus = Path("Việt.jsonl")
+    corpus.write_bytes(corpus_file.read_bytes())
+    command = [sys.executable, "-c", REDIRECTED_ON_WINDOWS, "data"]
+    assert "Việt".encode() in subprocess.check_output([*command, corpus])
+    assert "日本".encode() in subprocess.run([*command, "日本"], capture_output=True).stderr

@@ -1,0 +1,5 @@
+"""What differs on Windows."""
+
+import sys
+
+IS_WINDOWS = sys.platform == "win32"
