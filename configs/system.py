@@ -1,5 +1,27 @@
 """What differs on Windows."""
 
+import re
+import shlex
 import sys
+from collections.abc import Sequence
 
 IS_WINDOWS = sys.platform == "win32"
+
+
+def shell_command(words: Sequence[str]) -> str:
+    """To be pasted into sh, or on Windows into PowerShell. Unless a word is unusual, cmd takes that too."""
+    if not IS_WINDOWS:
+        return shlex.join(words)
+    line = " ".join(word if re.fullmatch(r"[\w.:=/\\-]+", word) else _quoted(word) for word in words)
+    return f"& {line}" if line[0] in "\"'" else line
+
+
+def shell_export(name: str, value: str) -> str:
+    return f"$env:{name} = {_quoted(value)}" if IS_WINDOWS else f"export {name}={shlex.quote(value)}"
+
+
+def _quoted(word: str) -> str:
+    """PowerShell takes curly quotes for straight ones, and expands $ and ` between double quotes."""
+    if not re.search(r'["“”„$`]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"

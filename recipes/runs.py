@@ -1,6 +1,5 @@
 """The run folder: what it is called, who may write to it, and whether it holds this very experiment."""
 
-import shlex
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 from ..configs.errors import UserError
 from ..configs.load import differences, flatten, load_settings, preset_names
 from ..configs.schema import Settings
+from ..configs.system import shell_command
 from . import migration
 from .corpus.corpus import short_name
 from .corpus.source import printable
@@ -64,7 +64,7 @@ def command_line(command: str, settings: Settings, sections: Collection[str], *o
         words += ["--config", settings.preset]
     for key, value in unusual.items():
         words += ["--set", f"{key}={'null' if value is None else value}"]
-    return shlex.join(words)
+    return shell_command(words)
 
 
 def identity(settings: Settings, sections: Collection[str], fingerprints: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from cyclopts import App
 
 from ..configs.errors import UserError
+from ..configs.system import shell_export
 from ..recipes.figures import MISSING, counted, number, perplexity, scaled
 from ..recipes.hub.names import repo_and_revision
 from ..recipes.report.table import Table
@@ -153,8 +154,6 @@ def serve(*, port: int = 8765, host: str = "127.0.0.1", token: str | None = None
     token
         What writes and private repos need. Default: LMLAB_HUB_TOKEN, else a new random one.
     """
-    import shlex
-
     import uvicorn
 
     from ..recipes.hub.guard import Guard
@@ -169,6 +168,6 @@ def serve(*, port: int = 8765, host: str = "127.0.0.1", token: str | None = None
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each small reply waits 40 ms for an ACK
     address = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     say(f"# Serving {Hub().root} until Ctrl-C. In the client's shell:")
-    say(f"export HF_ENDPOINT=http://{address}:{listening.getsockname()[1]}")
-    say(f"export HF_TOKEN={shlex.quote(token)}")
+    say(shell_export("HF_ENDPOINT", f"http://{address}:{listening.getsockname()[1]}"))
+    say(shell_export("HF_TOKEN", token))
     uvicorn.Server(uvicorn.Config(create_app(Hub(), Guard(host, token)), log_level="warning")).run([listening])

@@ -5,6 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
+from ..configs import system
 from ..recipes.figures import percent
 from ..recipes.report.table import Table, harmless
 from .terminal import command_name, explain, say, show_notes, show_table
@@ -23,7 +24,7 @@ def show_run(result: dict[str, Any]) -> None:
         explain(tables.waste_sentence(result["waste"]))
     say(f"\nReport:    {Path(result['folder'], 'report.html')}")
     opening = harmless(" ".join(result["checks"][-1]["prompt"].split()[:4]))
-    say(f"Try it:    {shlex.join([command_name(), 'generate', result['folder'], opening])}")
+    say(f"Try it:    {system.shell_command([command_name(), 'generate', result['folder'], opening])}")
 
 
 def show_loading(result: dict[str, Any]) -> None:
@@ -33,7 +34,10 @@ def show_loading(result: dict[str, Any]) -> None:
     if result["hub_id"]:
         from ..recipes.hub.store import Hub
 
-        say(f"Or by id:  HF_HUB_CACHE={shlex.quote(str(Hub().root))} HF_HUB_OFFLINE=1 python")
+        if system.IS_WINDOWS:
+            say(f"Or by id:  {system.shell_export('HF_HUB_CACHE', str(Hub().root))}; $env:HF_HUB_OFFLINE = 1; python")
+        else:
+            say(f"Or by id:  HF_HUB_CACHE={shlex.quote(str(Hub().root))} HF_HUB_OFFLINE=1 python")
         say(f'           pipeline("text-generation", "{result["hub_id"]}")  # or revision="step-{result["steps"]}"')
 
 
