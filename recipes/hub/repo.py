@@ -21,6 +21,7 @@ from typing import Any, TypedDict
 
 from filelock import FileLock
 
+from ...configs import system
 from ..storage import atomic, read_json, sweep, write_text
 from .names import COMMIT_ID, REF_PREFIXES, HubError, check_path, check_ref, check_together, short_ref
 
@@ -187,6 +188,11 @@ class Change:
         """Keep a file's content. Where another repo has it already, both share the same bytes on disk."""
         file = identify(path)
         blob = self._repo.blob(file)
+        if system.IS_WINDOWS and blob.is_file() and identify(blob) != file:
+            # In place: snapshots are hard links to it there, and a read-only file cannot be replaced.
+            blob.chmod(0o644)
+            shutil.copyfile(path, blob)
+            blob.chmod(0o444)
         if not blob.is_file() or identify(blob) != file:
             twin = next((twin for twin in blob.parents[2].glob(f"*/blobs/{blob.name}") if identify(twin) == file), None)
             with atomic(blob, self._repo.scratch) as draft:

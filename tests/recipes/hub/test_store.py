@@ -10,6 +10,7 @@ from unittest.mock import Mock
 import pytest
 from huggingface_hub import scan_cache_dir, snapshot_download
 
+from lmlab.configs import system
 from lmlab.configs.errors import UserError
 from lmlab.recipes.count import count
 from lmlab.recipes.hub.names import HubError
@@ -78,6 +79,7 @@ def windows(monkeypatch):
             raise PermissionError(errno.EACCES, "Access is denied")
         unlink(path, dir_fd=dir_fd)
 
+    monkeypatch.setattr(system, "IS_WINDOWS", True)
     monkeypatch.setattr(os, "unlink", refusing)
     monkeypatch.setattr(os, "symlink", Mock(side_effect=OSError("A required privilege is not held")))
 
@@ -95,6 +97,16 @@ def test_windows_deletes_a_repo_and_its_twins_stay_read_only(windows, left_by_a_
     assert not list(doomed.scratch.glob(".*"))
     assert {blob.stat().st_mode & 0o222 for blob in twin.folder.glob("blobs/*")} == {0}
     assert verify(doomed) == verify(twin) == []
+
+
+def test_windows_repairs_a_blob_and_the_hard_links_to_it(windows):
+    source, repo = folder("a", w="whole"), Hub().repo("lab/m")
+    blob = repo.blob(push(Hub(), source, repo.id)["files"]["w"])
+    blob.chmod(0o644)
+    blob.write_text("damaged")
+    blob.chmod(0o444)
+    push(Hub(), source, repo.id)
+    assert (verify(repo), stock_read("main", "w"), blob.stat().st_mode & 0o222) == ([], "whole", 0)
 
 
 def test_a_tag_never_moves():
