@@ -26,7 +26,12 @@ class Hub:
         full_id = repo_id if "/" in repo_id else f"{NAMESPACE}/{repo_id}"
         if not is_repo_id(full_id):
             raise HubError(f"{repo_id!r} is not a repo id. Write one like lab/my-model, with no '--' or '..'.")
-        return Repo(self.root, full_id)
+        repo = Repo(self.root, full_id)
+        if repo.folder.exists() and repo.folder.name not in (names := os.listdir(self.root)):  # noqa: PTH208
+            # The disk ignores letter case. Commit ids hold the repo's name, so it has to keep its first spelling.
+            name = next((name for name in names if name.lower() == repo.folder.name.lower()), repo.folder.name)
+            return Repo(self.root, name.removeprefix("models--").replace("--", "/"))
+        return repo
 
     def has(self, repo_id: str) -> bool:
         return is_repo_id(repo_id) and self.repo(repo_id).exists()

@@ -109,6 +109,14 @@ def test_windows_repairs_a_blob_and_the_hard_links_to_it(windows):
     assert (verify(repo), stock_read("main", "w"), blob.stat().st_mode & 0o222) == ([], "whole", 0)
 
 
+def test_a_disk_that_ignores_letter_case_has_one_repo_for_both_spellings(monkeypatch):
+    push(Hub(), folder("a", w="a"), "lab/m")
+    exists = Path.exists
+    monkeypatch.setattr(Path, "exists", lambda path, **how: path.name == "models--lab--M" or exists(path, **how))
+    push(Hub(), folder("b", w="b"), "lab/M")
+    assert (stock_read("main", "w"), verify(Hub().repo("lab/m"))) == ("b", [])
+
+
 def test_a_tag_never_moves():
     push(Hub(), folder("a", w="a"), "lab/m", tag="v1")
     with pytest.raises(HubError, match="never moves"):
