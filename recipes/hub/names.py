@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterable
 
+from ...configs import system
 from ...configs.errors import UserError
 
 NAMESPACE = "lab"
@@ -12,6 +13,7 @@ _PART = r"\w(?:[\w.-]{0,94}\w)?"
 _REPO_ID = re.compile(rf"{_PART}/{_PART}", re.ASCII)
 _REF = re.compile(rf"{_PART}(?:/{_PART}){{0,3}}", re.ASCII)
 _FORBIDDEN_IN_PATHS = re.compile(r"[\\:\x00-\x1f\x7f\ud800-\udfff]")
+_NOT_ON_WINDOWS = re.compile(r'(?i)[*?"<>|]|[. ](/|$)|(^|/)(con|prn|aux|nul|com[1-9]|lpt[1-9]) *([./]|$)')
 
 
 class HubError(UserError):
@@ -30,6 +32,12 @@ def check_ref(name: str) -> None:
     is_reserved = f"{name.lower()}/".startswith(("keep/", "refs/"))
     if not _REF.fullmatch(name) or ".." in name or COMMIT_ID.fullmatch(name) or is_reserved:
         raise HubError(f"{name!r} cannot name a tag or a branch. Use letters, digits, '.', '-' and '_'.")
+    _check_for_windows(name)
+
+
+def _check_for_windows(name: str) -> None:
+    if system.IS_WINDOWS and _NOT_ON_WINDOWS.search(name):
+        raise HubError(f"The hub would keep {name!r} in a file of that name, which Windows does not allow.")
 
 
 def short_ref(kind: str, name: str, existing: Container[str]) -> str:
@@ -45,6 +53,7 @@ def check_path(path: str) -> None:
         or any(p in ("", ".", "..") or len(p.encode()) > 255 for p in parts)
     ):
         raise HubError(f"{path!r} cannot name a file in a repo.")
+    _check_for_windows(path)
 
 
 def check_together(paths: Iterable[str]) -> None:

@@ -13,7 +13,7 @@ from huggingface_hub import scan_cache_dir, snapshot_download
 from lmlab.configs import system
 from lmlab.configs.errors import UserError
 from lmlab.recipes.count import count
-from lmlab.recipes.hub.names import HubError
+from lmlab.recipes.hub.names import HubError, check_path
 from lmlab.recipes.hub.publish import publish, push
 from lmlab.recipes.hub.store import Hub, verify
 from lmlab.recipes.load import load_model
@@ -115,6 +115,18 @@ def test_a_disk_that_ignores_letter_case_has_one_repo_for_both_spellings(monkeyp
     monkeypatch.setattr(Path, "exists", lambda path, **how: path.name == "models--lab--M" or exists(path, **how))
     push(Hub(), folder("b", w="b"), "lab/M")
     assert (stock_read("main", "w"), verify(Hub().repo("lab/m"))) == ("b", [])
+
+
+def test_windows_refuses_names_that_no_file_can_have(windows):
+    source = folder("a")
+    push(Hub(), source, "lab/m", tag="auxiliary")
+    for tag in ("aux", "v1/NUL.2"):
+        with pytest.raises(HubError, match="Windows"):
+            push(Hub(), source, "lab/m", tag=tag)
+    for path in ("why?.txt", "con/a", "a./b"):
+        with pytest.raises(HubError, match="Windows"):
+            check_path(path)
+    assert list(Hub().repo("lab/m").refs()["tags"]) == ["auxiliary"]
 
 
 def test_a_tag_never_moves():
