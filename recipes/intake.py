@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..configs import system
 from ..configs.errors import no_effect
 from ..configs.load import load_settings
 from ..configs.schema import Settings
@@ -41,6 +42,8 @@ def read_arguments(
     for name in ("text_field", "files"):
         if isinstance(overrides.get(name), list | tuple):
             overrides[name] = ",".join(overrides[name]) or None
+    if system.IS_WINDOWS and overrides.get("files"):  # to a pattern, a backslash is an escape
+        overrides["files"] = overrides["files"].replace("\\", "/")
     texts = None
     if isinstance(corpus, str | Path):
         # In full, so that a run finds its text again from any folder.

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from support import LMLAB, documents
 
+from lmlab.configs import system
 from lmlab.scripts.terminal import command_name
 
 WITHOUT_TORCH = """
@@ -113,3 +114,11 @@ def test_windows_redirects_in_utf8(corpus_file, monkeypatch):
     command = [sys.executable, "-c", REDIRECTED_ON_WINDOWS, "data"]
     assert "Việt".encode() in subprocess.check_output([*command, corpus])
     assert "日本".encode() in subprocess.run([*command, "日本"], capture_output=True).stderr
+
+
+def test_windows_chooses_files_with_backslashes(lmlab, corpus_file, monkeypatch):
+    monkeypatch.setattr(system, "IS_WINDOWS", True)
+    Path("notes/sub").mkdir(parents=True)
+    for name in ("notes/a.jsonl", "notes/sub/b.jsonl"):
+        Path(name).write_bytes(corpus_file.read_bytes())
+    assert lmlab.json("data", "notes", "--files", r"sub\*.jsonl")["read"].endswith(": sub/b.jsonl.")
