@@ -1,7 +1,7 @@
 # make pretrain CORPUS=notes/ TOKENIZER=char ARGS="--steps 500"
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := configs recipes scripts tokenizer
+SOURCE := configs recipes scripts tokenizer package/__init__.py package/py.typed
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 # Only values given on make's command line count. The shell reads them from its environment, so they stay text.
@@ -33,13 +33,11 @@ test: .venv/.dev ## Run the tests
 test-browser: .venv/.dev .venv/.ui ## Test the report and the page in Chromium, which must be on PATH
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
 
-# mypy and the import check need the folders as they are once installed: inside lmlab/.
 lint: .venv/.dev .venv/.ui ## Check style, types and the direction of imports
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@mkdir -p build/typing/lmlab && for name in $(SOURCE); do ln -sfn ../../../$$name build/typing/lmlab/$$name; done
-	MYPYPATH=build/typing $(BIN)/mypy -p lmlab
-	PYTHONPATH=build/typing $(BIN)/lint-imports --no-cache
+	$(BIN)/mypy -p lmlab
+	$(BIN)/lint-imports --no-cache
 
 faults: .venv/.core ## Kill runs and pushes, damage files and fill the disk, and check that nothing is lost
 	$(BIN)/python -m lmlab.scripts.bench.faults $(ARGS)
@@ -56,9 +54,12 @@ bench-wide: .venv/.ui ## Time every command, the server and the page, on small a
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
+# Editors and mypy cannot follow an editable install that maps folders, so they get those folders as links.
 .venv/.core: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing lmlab into .venv. The first time takes a few minutes." >&2
 	@$(INSTALL) . >&2
+	@mkdir -p .venv/links/lmlab && cd .venv/links/lmlab && for name in $(SOURCE); do ln -sfn "../../../$$name" "$${name##*/}"; done
+	@echo ../../../links > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/lmlab-links.pth"
 	@touch $@
 
 .venv/.dev .venv/.ui: .venv/.%: .venv/.core

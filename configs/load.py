@@ -14,7 +14,7 @@ from .schema import Settings
 PRESETS = Path(__file__).parent / "presets"
 
 # Options that commands and recipes take by a short name.
-_SHORT_NAMES = {
+SHORT_NAMES = {"tokenizer": "tokenizer", "preset": "preset"} | {
     name: f"{section}.{name}"
     for section, names in {
         "corpus": ("documents", "text_field", "files", "ignore", "group_by", "encoding", "limit", "split", "held_out"),
@@ -44,7 +44,7 @@ def load_settings(
     They lie over the file, which lies over the preset that it names, which lies over `defaults`.
     """
     given = {
-        _SHORT_NAMES.get(key, key): value for key, value in (overrides or {}).items() if value is not None or "." in key
+        SHORT_NAMES.get(key, key): value for key, value in (overrides or {}).items() if value is not None or "." in key
     }
     if given.get("train.steps") and given.get("train.minutes"):
         raise UserError("Give the budget in steps or in minutes, not both.")
@@ -105,9 +105,10 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
-def differences(old: Settings, new: Settings) -> dict[str, tuple[Any, Any]]:
+def differences(old: Settings, new: Settings) -> dict[str, object]:
+    """The new values."""
     before, after = flatten(old.model_dump()), flatten(new.model_dump())
-    return {key: (before[key], after[key]) for key in before if before[key] != after[key]}
+    return {key: after[key] for key in before if before[key] != after[key]}
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -137,5 +138,5 @@ def read_yaml(path: Path) -> Any:
 
 def _unknown(key: str, keys: list[str]) -> str:
     same_name = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
-    near = same_name or difflib.get_close_matches(key, [*keys, *_SHORT_NAMES], n=1, cutoff=0.5)
+    near = same_name or difflib.get_close_matches(key, [*keys, *SHORT_NAMES], n=1, cutoff=0.5)
     return f"Unknown setting {key}. " + (f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(keys)}.")

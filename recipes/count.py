@@ -1,147 +1,112 @@
-"""The recipe for a count model: corpus -> tokenizer -> n-grams -> scores."""
+"""The recipe for a count model: text -> tokenizer -> n-grams -> scores -> report."""
 
 import time
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ..configs.errors import UserError
-from ..configs.load import changed
-from ..configs.schema import NgramSettings, Settings
-from ..tokenizer.spec import parse_spec
-from ..tokenizer.train import train_tokenizer
-from .assess import assess, evidence, real_evidence
-from .corpus.documents import Document, in_units
-from .corpus.material import Material
-from .corpus.text import canonical
-from .corpus.tokens import Stream
-from .deliver import deliver
-from .intake import (
-    CorpusArgument,
-    as_begun,
-    corpus_label,
-    fingerprints,
-    load_material,
-    read_arguments,
-    refuse_options,
-    refuse_sections,
-)
-from .load import require_whole
-from .migration import default_folder
+from lmlab.configs.errors import UserError
+
+from .intake import Arguments, CorpusArgument, load_data
+from .load import TokenizerArgument
 from .ngram.arpa import KENLM_ORDERS, write_arpa
 from .ngram.files import load_ngram, save_ngram
 from .ngram.fit import chooses_order, fit, smoothing_notes
-from .ngram.model import NgramModel, Training
+from .ngram.model import Training
 from .progress import listener
-from .runs import NGRAM_SECTIONS, Result, Run, command_line, identity, open_run, run_name
+from .runs.folder import Run
+from .runs.results import Fit, RunResult
+from .runs.spec import Fitted, ModelKind, RunSpec
 from .sampling.inspection import Inspection
 from .scoring.quick import QuickCheck
+from .stages.lifecycle import run_spec
 
 
 def count(
     corpus: CorpusArgument = None,
     *,
-    config: str | Path = "default",
-    out: str | Path | None = None,
+    tokenizer: TokenizerArgument | None = None,
+    order: int | None = None,
+    smoothing: str | None = None,
+    k: float | None = None,
     arpa: str | Path | None = None,
-    **options: Any,
-) -> Result:
-    """Make a count model, or report the run that has these settings. Returns its result.json.
+    prompt: str | None = None,
+    reference: TokenizerArgument | None = None,
+    stride: int | None = None,
+    config: str | Path = "default",
+    preset: str | None = None,
+    set: Mapping[str, object] | None = None,
+    out: str | Path | None = None,
+    documents: str | None = None,
+    text_field: str | Sequence[str] | None = None,
+    files: str | Sequence[str] | None = None,
+    ignore: bool | None = None,
+    group_by: str | None = None,
+    encoding: str | None = None,
+    limit: int | None = None,
+    held_out: float | None = None,
+    split: bool | None = None,
+) -> RunResult:
+    """Make a count model (an n-gram model), and score it. The options are those of `lmlab ngram`.
 
-    `options` are the command's: `order=3`, `smoothing="add-k"`, `tokenizer="lower-word"` and so on.
+    Args:
+        order: The n of the n-grams. Default: the best on validation.
+        smoothing: "none", "add-k" (with `k`), "backoff", "interpolate" or "kneser-ney".
+        arpa: Also write the model to this file, for KenLM.
     """
-    settings, texts = read_arguments(corpus, config, options, out)
-    refuse_sections(options, "ngram", NGRAM_SECTIONS)
-    refuse_options(options, "a count model scores whole documents", "stride")
+    given = Arguments(locals())
+    settings = given.settings(COUNTS.command, COUNTS.sections)
+    given.refuse("a count model scores whole documents", "stride")
     if settings.ngram.smoothing != "add-k":
-        refuse_options(options, "only --smoothing add-k uses it", "k")
-    if arpa and settings.ngram.smoothing != "kneser-ney":
-        raise UserError("Only a Kneser-Ney model can be written as ARPA. Leave out --smoothing or --arpa.")
+        given.refuse("only --smoothing add-k uses it", "k")
+    if arpa and (settings.ngram.smoothing != "kneser-ney" or settings.ngram.order not in (None, *KENLM_ORDERS)):
+        raise UserError("KenLM reads a Kneser-Ney model of order 2 to 6. Choose such a one, or leave out --arpa.")
     if arpa and Path(arpa).exists():
         raise UserError(f"{arpa} exists. Choose another name, or delete it.")
-    if arpa and settings.ngram.order not in (None, *KENLM_ORDERS):
-        raise UserError("KenLM reads ARPA files of order 2 to 6. Choose such an --order, or leave out --arpa.")
-    material = load_material(settings, texts)
-    if arpa and settings.ngram.order is None:
-        validation = QuickCheck.of(material, "validation").sequences
-        best = fit(Training(material.tokenizer, material.stream, []), settings.ngram, validation).order
-        if best not in KENLM_ORDERS:
-            order = min(KENLM_ORDERS, key=lambda order: abs(order - best))
-            listener().note(
-                f"Order {best} is best on validation, but KenLM reads orders 2 to 6. This is order {order}."
-            )
-            settings = changed(settings, {"ngram.order": order})
-    result = run_counting(settings, material, Path(out) if out else None)
+
+    spec = RunSpec(COUNTS, settings, load_data(settings, given.texts))
+    result = run_spec(_for_kenlm(spec) if arpa and not settings.ngram.order else spec, out, push=False)
     if arpa:
         with listener().task("Writing ARPA"):
-            write_arpa(load_ngram(Path(result["folder"], "model")), Path(arpa))
+            write_arpa(load_ngram(Path(result, "model")), Path(arpa))
     return result
 
 
-def count_text(text: str, documents: str, tokenizer: str, settings: NgramSettings) -> NgramModel:
-    """A model of all of a short text, with no split and no files: `count` under `--no-split`, for trying things."""
-    parts = [
-        part
-        for part in in_units(Document("line" if documents == "line" else "text", canonical(text)), documents)
-        if part.text.strip()
-    ]
-    spec = parse_spec(tokenizer)
-    if not parts or not spec:
-        raise UserError("Give some training text, and a kind of tokenizer.")
-    trained = train_tokenizer(spec, (part.text for part in parts))
-    stream = Stream.of(trained.encode_all(part.text for part in parts), trained.end_id)
-    return fit(Training(trained, stream, [part.id for part in parts], open_vocabulary=False), settings)
+def _for_kenlm(spec: RunSpec) -> RunSpec:
+    validation = QuickCheck.of(spec.data, "validation").sequences
+    best = fit(Training(spec.data.tokenizer, spec.data.stream, []), spec.settings.ngram, validation).order
+    if best in KENLM_ORDERS:
+        return spec
+    order = min(KENLM_ORDERS, key=lambda order: abs(order - best))
+    listener().note(f"Order {best} is best on validation, but KenLM reads orders 2 to 6. This is order {order}.")
+    return spec.but({"ngram.order": order})
 
 
-def counting_name(settings: Settings, material: Material) -> str:
-    return run_name(settings, NGRAM_SECTIONS, corpus_label(settings, material.corpus), settings.tokenizer, "ngram")
-
-
-def run_counting(settings: Settings, material: Material, out: Path | None) -> Result:
-    name = counting_name(settings, material)
-    folder = out or default_folder(name)
-    material = as_begun(material, settings, folder)
-    known = fingerprints("ngram", material)
-    with open_run(folder, identity(settings, NGRAM_SECTIONS, known), material.corpus.files) as run:
-        if run.is_reused():
-            require_whole(run.model)
-        else:
-            _count(run, name, settings, material)
-        return (run.result or {}) | {"folder": str(run.folder)}
-
-
-def _count(run: Run, name: str, settings: Settings, material: Material) -> None:
-    corpus = material.corpus
-    names = [document.id for document in corpus.documents("train")]
-    training = Training(material.tokenizer, material.stream, names, open_vocabulary=settings.corpus.split)
-    inspection = Inspection(material, settings.sample)
-    started = time.perf_counter()
+def fit_counts(spec: RunSpec, run: Run) -> Fitted:
+    settings, data = spec.settings, spec.data
+    names = [document.id for document in data.corpus.documents("train")]
+    training = Training(data.tokenizer, data.stream, names, open_vocabulary=settings.corpus.split)
+    inspection, started = Inspection(data, settings.sample), time.perf_counter()
     with listener().task("Counting"):
         model = fit(training, settings.ngram, inspection.validation.sequences)
     seconds = time.perf_counter() - started
-    resolved = changed(settings, {"ngram.order": model.order})
-    run.begin(resolved, identity(resolved, NGRAM_SECTIONS, fingerprints("ngram", material)))
+    resolved = spec.but({"ngram.order": model.order})
+    run.begin(resolved.settings, resolved.identity)
+    check = inspection.check(model, step=None, seed=0)
+    found = Fit(
+        train_seconds=seconds,
+        text_bytes=data.corpus.bytes("train"),
+        flops=None,
+        checks=[check],
+        validation_nll=check.validation_nll,
+        order=model.order,
+        order_chosen=chooses_order(settings.ngram, data.corpus.has("validation")),
+        smoothing=settings.ngram.smoothing,
+        rows=data.stream.targets,
+        ngrams=[int((level.counts > 0).sum()) for level in model.levels],
+        notes=smoothing_notes(model),
+    )
+    return Fitted(model, found, partial(save_ngram, model))
 
-    result, scored = assess(model, material, settings)
-    check: Result = {"step": None, **inspection.validate(model), **inspection.sample(model, seed=0)}
-    check["evidence"] = evidence(check["samples"], material)
-    result |= {
-        "name": name,
-        "model": "ngram",
-        "tokenizer": settings.tokenizer,
-        "order": model.order,
-        "order_chosen": chooses_order(settings.ngram, corpus.has("validation")),
-        "smoothing": settings.ngram.smoothing,
-        "rows": material.stream.targets,
-        "ngrams": [int((level.counts > 0).sum()) for level in model.levels],
-        "validation_nll": check["validation_nll"],
-        "train_seconds": seconds,
-        "flops": None,
-        "text_bytes": corpus.bytes("train"),
-        "checks": [check],
-        "held_out_evidence": real_evidence(material, settings.sample.characters),
-        "command": command_line("ngram", settings, (*NGRAM_SECTIONS, "tokenizer")),
-        "hub_id": None,
-    }
-    result["notes"] += smoothing_notes(model)
-    deliver(run, result, scored, material, partial(save_ngram, model))
+
+COUNTS = ModelKind("ngram", "count model", "ngram", ("ngram",), fit_counts, is_neural=False)

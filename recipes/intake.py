@@ -1,74 +1,113 @@
-"""How every recipe starts: from its arguments to settings, and from settings to material."""
+"""How every recipe starts: from its arguments to settings, and from settings to tokenized text."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..configs import system
-from ..configs.errors import no_effect
-from ..configs.load import load_settings
-from ..configs.schema import Settings
-from ..tokenizer.codec import Tokenizer
-from ..tokenizer.spec import parse_spec
+from lmlab.configs import system
+from lmlab.configs.errors import no_effect
+from lmlab.configs.load import SHORT_NAMES, load_settings
+from lmlab.configs.schema import Settings
+from lmlab.tokenizer.spec import parse_spec
+
 from .corpus.corpus import Corpus, load_corpus, open_source
 from .corpus.examples import Example
 from .corpus.from_rows import Texts, rereadable
-from .corpus.material import Material, pairs_corpus
 from .corpus.seen import Memory
-from .load import as_reference, existing_tokenizer, get_tokenizer, locate
-from .migration import earlier_defaults, saved_tokenizer
-from .origins import Origin
+from .corpus.tokenized import TokenizedCorpus, pairs_corpus
+from .load import as_reference, existing_tokenizer, get_tokenizer, locate, tokenizer_name
 from .progress import listener
-from .runs import stored_settings
-from .storage import digest
+from .runs.migration import earlier_defaults
+from .runs.origins import Origin
+from .runs.spec import FROM_PYTHON
 
-CorpusArgument = str | Path | Texts | None
-FROM_PYTHON = "texts"
-
-
-def read_arguments(
-    corpus: CorpusArgument, config: str | Path, options: Mapping[str, Any], out: str | Path | None = None
-) -> tuple[Settings, Texts | None]:
-    """`options` are short names (`steps=500`), and under `set` a mapping of dotted keys (`{"train.lr": 0.01}`)."""
-    overrides = {name: value for name, value in options.items() if name != "set"} | dict(options.get("set") or {})
-    if overrides.get("pairs"):
-        overrides["pairs"] = Path(overrides["pairs"]).expanduser().absolute()
-        refuse_options(
-            options, "--pairs reads its own fields", "documents", "text_field", "files", "ignore", "group_by"
-        )
-    if overrides.get("split") is False:
-        refuse_options(options, "--no-split holds nothing out", "held_out", "group_by")
-    for name in ("text_field", "files"):
-        if isinstance(overrides.get(name), list | tuple):
-            overrides[name] = ",".join(overrides[name]) or None
-    if system.IS_WINDOWS and overrides.get("files"):  # to a pattern, a backslash is an escape
-        overrides["files"] = overrides["files"].replace("\\", "/")
-    texts = None
-    if isinstance(corpus, str | Path):
-        # In full, so that a run finds its text again from any folder.
-        is_named = corpus in ("sotu", "") or str(corpus).startswith("hf:") or not Path(corpus).expanduser().exists()
-        overrides["corpus.source"] = str(corpus if is_named else Path(corpus).expanduser().absolute())
-    elif corpus is not None:
-        overrides["corpus.source"], texts = FROM_PYTHON, rereadable(corpus)
-    return load_settings(config, overrides, earlier_defaults(config, out, is_repeat=corpus is None)), texts
+CorpusArgument = str | Path | Corpus | Texts | None
 
 
-def refuse_options(options: Mapping[str, Any], reason: str, *names: str) -> None:
-    if given := [name for name in names if options.get(name) not in (None, ())]:
-        raise no_effect(given[0], reason)
+class Arguments:
+    """A recipe's arguments by name. Those that are None were not given."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self._given = {name: value for name, value in arguments.items() if value is not None}
+        corpus = self._given.get("corpus")
+        if isinstance(corpus, Corpus):
+            corpus = {split: list(corpus.documents(split)) for split in corpus.summary.splits}
+        self.texts: Texts | None = None if isinstance(corpus, str | Path | None) else rereadable(corpus)
+
+    def refuse(self, reason: str, *names: str) -> None:
+        if given := [name for name in names if name in self._given]:
+            raise no_effect(given[0], reason)
+
+    def again(self, **changes: object) -> dict[str, Any]:
+        return self._given | ({} if self.texts is None else {"corpus": self.texts}) | changes
+
+    def settings(self, command: str = "data", sections: Collection[str] = ()) -> Settings:
+        """A file of settings may serve several commands, but `set` is meant for this one, which uses `sections`."""
+        given = self._given
+        for key in given.get("set", {}):
+            if "." in key and key.partition(".")[0] not in sections:
+                raise no_effect("set", f"`lmlab {command}` does not use {key}")
+        if "pairs" in given:
+            self.refuse("--pairs reads its own fields", "documents", "text_field", "files", "ignore", "group_by")
+        if given.get("split") is False:
+            self.refuse("--no-split holds nothing out", "held_out", "group_by")
+        values = {name: _as_setting(name, given[name]) for name in SHORT_NAMES if name in given}
+        if "corpus" in given:
+            values["corpus.source"] = _source(given["corpus"]) if self.texts is None else FROM_PYTHON
+        config = given.get("config", "default")
+        defaults = earlier_defaults(config, given.get("out"), is_repeat="corpus" not in given)
+        return load_settings(config, values | dict(given.get("set", {})), defaults)
 
 
-def refuse_sections(options: Mapping[str, Any], command: str, sections: Sequence[str]) -> None:
-    """A file of settings may serve several commands, but `--set` is meant for this one."""
-    for key in options.get("set") or {}:
-        if "." in key and key.partition(".")[0] not in sections:
-            raise no_effect("set", f"`lmlab {command}` does not use {key}")
+def _as_setting(name: str, value: Any) -> object:
+    if name in ("tokenizer", "reference"):
+        return tokenizer_name(value)
+    if name == "pairs":
+        return Path(value).expanduser().absolute()
+    if isinstance(value, list | tuple):
+        value = ",".join(value)
+    if name == "files" and system.IS_WINDOWS:  # to a pattern, a backslash is an escape
+        return value.replace("\\", "/")
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def read_corpus(corpus: CorpusArgument = None, **options: Any) -> Corpus:
-    """`options` are those for reading text: `documents="line"`, `group_by="source"` and so on."""
-    return corpus_for(*read_arguments(corpus, "default", options))
+def _source(corpus: str | Path) -> str:
+    """A path in full, so that a run finds its text again from any folder."""
+    is_named = corpus in ("sotu", "") or str(corpus).startswith("hf:") or not Path(corpus).expanduser().exists()
+    return str(corpus if is_named else Path(corpus).expanduser().absolute())
+
+
+def read_corpus(
+    corpus: CorpusArgument = None,
+    *,
+    documents: str | None = None,
+    text_field: str | Sequence[str] | None = None,
+    files: str | Sequence[str] | None = None,
+    ignore: bool | None = None,
+    group_by: str | None = None,
+    encoding: str | None = None,
+    limit: int | None = None,
+    held_out: float | None = None,
+    split: bool | None = None,
+) -> Corpus:
+    """Read a corpus and split it. Its `splits` are a `datasets.DatasetDict`, and any recipe takes it as its corpus.
+
+    Args:
+        corpus: A file, a folder, "hf:NAME", "sotu" (the default), strings, a `Dataset`, or a mapping of splits.
+        documents: What one document is: "file", "line" or "paragraph".
+        text_field: The field or fields that hold the text, such as "post.body".
+        files: In a folder, read only the files that match, as in "*.md".
+        ignore: False also reads what .gitignore lists.
+        group_by: Keep documents with the same value of this field on one side of the split.
+        encoding: Of files with no byte-order mark. Default: UTF-8.
+        limit: Read only this many documents.
+        held_out: The share of the text for each of validation and test. Default: 0.05.
+        split: False holds nothing out.
+    """
+    given = Arguments(locals())
+    return corpus_for(given.settings(), given.texts)
 
 
 def corpus_for(settings: Settings, texts: Texts | None, base: Sequence[Memory] = ()) -> Corpus:
@@ -77,16 +116,8 @@ def corpus_for(settings: Settings, texts: Texts | None, base: Sequence[Memory] =
     return corpus
 
 
-def read_tokenizers(names: Sequence[str], corpus: CorpusArgument = None, **options: Any) -> dict[str, Tokenizer]:
-    """The corpus is read only if one of them has to be trained."""
-    if any(map(parse_spec, names)):
-        text = read_corpus(corpus, **options)
-        return {name: get_tokenizer(name, text) for name in names}
-    refuse_options({"corpus": corpus} | options, "no tokenizer here is to be trained", "corpus", *options)
-    return {name: existing_tokenizer(name) for name in names}
-
-
-def load_material(settings: Settings, texts: Texts | None = None) -> Material:
+def load_data(settings: Settings, texts: Texts | None = None) -> TokenizedCorpus:
+    """Read the corpus or the pairs, split them, and train or load the tokenizer."""
     parse_spec(settings.tokenizer)  # a mistyped size is refused before any text is read
     origin = Origin.of(locate(settings.train.init_from)) if settings.train.init_from else None
     memories = origin.memories if origin and settings.corpus.rules > 1 else []
@@ -99,43 +130,15 @@ def load_material(settings: Settings, texts: Texts | None = None) -> Material:
         corpus.tell()
     else:
         corpus = corpus_for(settings, texts, base)
-    return replace(material_for(settings, corpus, pairs), base_memories=memories)
+    return replace(tokenize(settings, corpus), pairs=pairs, base_memories=memories)
 
 
-def material_for(settings: Settings, corpus: Corpus, pairs: Sequence[Example] = ()) -> Material:
-    base = settings.train.init_from
+def tokenize(settings: Settings, corpus: Corpus) -> TokenizedCorpus:
+    base, name = settings.train.init_from, settings.score.reference
     tokenizer = existing_tokenizer(base) if base else get_tokenizer(settings.tokenizer, corpus)
     spec = None if base else parse_spec(settings.tokenizer)
     if spec and ":" in settings.tokenizer and tokenizer.size < spec.size:
-        listener().note(
-            f"The text fills only {tokenizer.size:,} of the {spec.size:,} places in the {spec.kind} vocabulary."
-        )
-    name = settings.score.reference
+        listener().note(f"The text fills only {tokenizer.size:,} of the {spec.size:,} places of {spec.kind}.")
     texts = (document.text for document in corpus.sample("test" if corpus.has("test") else "train", 1_000_000))
     reference = None if tokenizer.lossy else as_reference(get_tokenizer(name, corpus), name, texts)
-    return Material(corpus, tokenizer, reference, pairs)
-
-
-def fingerprints(command: str, material: Material) -> dict[str, Any]:
-    """The part of a run's identity that is not a setting."""
-    text = digest(material.pairs)[:12] if material.pairs else material.corpus.fingerprint
-    return {
-        "the command": command,
-        "the data's fingerprint": text,
-        "the tokenizer's fingerprint": material.tokenizer.fingerprint,
-        "the reference's fingerprint": material.reference and material.reference.fingerprint,
-    }
-
-
-def corpus_label(settings: Settings, corpus: Corpus) -> str:
-    """Texts from Python have no name to tell them apart."""
-    return f"{corpus.name}-{corpus.fingerprint[:6]}" if settings.corpus.source == FROM_PYTHON else corpus.name
-
-
-def as_begun(material: Material, settings: Settings, folder: Path) -> Material:
-    """An earlier release's run goes on with the tokenizer that it began with."""
-    saved = saved_tokenizer(folder)
-    if not saved or not parse_spec(settings.tokenizer) or settings.train.init_from:
-        return material
-    is_same = stored_settings(folder / "config.yaml").tokenizer == settings.tokenizer
-    return replace(material, tokenizer=existing_tokenizer(str(saved))) if is_same else material
+    return TokenizedCorpus(corpus, tokenizer, reference)

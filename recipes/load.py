@@ -1,63 +1,95 @@
 """From the names that users type to models and tokenizers."""
 
 import difflib
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
-from ..configs.errors import UserError
-from ..tokenizer.codec import Tokenizer
-from ..tokenizer.load import load_tokenizer
-from ..tokenizer.spec import parse_spec
+from lmlab.configs.errors import UserError
+from lmlab.configs.parsing import split_commas
+from lmlab.tokenizer.codec import Tokenizer
+from lmlab.tokenizer.load import from_object, load_tokenizer
+from lmlab.tokenizer.spec import parse_spec
+
+from .base.model import LanguageModel
+from .base.storage import atomic, data_root, digest
 from .corpus.corpus import Corpus
 from .corpus.tokens import trained_tokenizer
 from .hub.loadable import check_loads
-from .hub.names import NAMESPACE, repo_and_revision
+from .hub.names import NAMESPACE, Content, content_of, repo_and_revision
 from .hub.repo import identify
 from .hub.store import Hub
-from .model import LanguageModel
 from .ngram.files import DESCRIPTION, load_ngram
-from .origins import Origin
-from .runs import MANIFEST
-from .storage import digest
+from .runs.folder import MANIFEST
+from .runs.origins import Origin
+
+ModelArgument = str | os.PathLike[str]  # a result is one too
+TokenizerArgument = str | Path | Any  # or a tokenizer of lmlab, `tokenizers` or transformers
 
 
-def locate(name: str | Path) -> Path | str:
+def locate(name: ModelArgument) -> Path | str:
     """The folder for a run, a model folder or a local hub id; else the name itself, as a Hugging Face id."""
-    folder = Path(name).expanduser()
+    folder = Path(name := os.fspath(name)).expanduser()
     if (folder / MANIFEST).is_file():
         if not (folder / "model").is_dir():
             raise UserError(f"{name} holds no finished model. Finish the run, or name one of a comparison's runs.")
         return folder / "model"
     if folder.is_dir():
         return folder
-    repo_id, revision = repo_and_revision(str(name))
+    repo_id, revision = repo_and_revision(name)
     hub = Hub()
     if repo_id.startswith(f"{NAMESPACE}/") or hub.has(repo_id):
         return hub.repo(repo_id).snapshot(revision)
-    if str(name).count("/") != 1 or folder.parent.is_dir() or folder.parts[0] == "runs":
+    if name.count("/") != 1 or folder.parent.is_dir() or folder.parts[0] == "runs":
         known = [*(str(path.parent) for path in Path("runs").glob("*/model")), *(repo.id for repo in hub.repos())]
         raise UserError(
             f"Nothing is called {name}. "
-            + "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(str(name), known, 1, 0.4))
+            + "".join(f"Did you mean {near}? " for near in difflib.get_close_matches(name, known, 1, 0.4))
             + "Give a run folder, a model folder, a local hub id, or a Hugging Face id with its owner, "
             "such as distilbert/distilgpt2."
         )
-    return str(name)
+    return name
 
 
-def load_model(name: str | Path, device: str = "auto") -> LanguageModel:
-    """`device` is auto, cpu, cuda or mps. A count model runs on the CPU whatever it is."""
-    place = locate(name)
-    if isinstance(place, Path) and any((place / mark).is_file() for mark in (DESCRIPTION, "result.json")):
-        require_whole(place)
-    if isinstance(place, Path) and (place / DESCRIPTION).is_file():
-        return load_ngram(place)
-    if isinstance(place, Path) and not (place / "config.json").is_file():
-        raise UserError(f"{name} holds no model: it has neither config.json nor {DESCRIPTION}.")
-    from .gpt2.causal import load_causal
-    from .gpt2.hardware import find_device
+def load_model(name: ModelArgument, device: str = "auto") -> LanguageModel:
+    """Load a run, a model folder, a local hub id or a Hugging Face id. `device` is auto, cpu, cuda or mps."""
+    if isinstance(place := locate(name), Path):
+        content = content_of(place)
+        if content not in (Content.COUNT_MODEL, Content.CAUSAL_LM):
+            raise UserError(f"{name} holds no model: it has neither config.json nor {DESCRIPTION}.")
+        if content is Content.COUNT_MODEL or (place / "result.json").is_file():
+            require_whole(place)
+        if content is Content.COUNT_MODEL:
+            return load_ngram(place)
+    from .causal.hardware import find_device
+    from .causal.model import load_causal
 
     return load_causal(place, find_device(device))
+
+
+def tokenizer_name(tokenizer: TokenizerArgument) -> str:
+    """An object is saved in the data folder, so that a run's settings can name it."""
+    if isinstance(tokenizer, str | os.PathLike):
+        return os.fspath(tokenizer)
+    ours = tokenizer if isinstance(tokenizer, Tokenizer) else from_object(tokenizer)
+    own_name = Path(getattr(tokenizer, "name_or_path", "")).name
+    kind = own_name or (type(ours.backend.model).__name__.lower() if ours.kind == "existing" else ours.kind)
+    if not (folder := data_root().absolute() / "tokenizers" / f"{kind}-{ours.size}-{ours.fingerprint[:8]}").is_dir():
+        with atomic(folder) as draft:
+            ours.save(draft)
+    return str(folder)
+
+
+def tokenizer_names(tokenizers: TokenizerArgument | Sequence[TokenizerArgument]) -> list[str]:
+    if isinstance(tokenizers, str):
+        return split_commas(tokenizers)
+    return split_commas(list(map(tokenizer_name, tokenizers if isinstance(tokenizers, Sequence) else [tokenizers])))
+
+
+def tokenizer_label(name: str) -> str:
+    """What tables call it."""
+    return Path(name).name if Path(name).parent == data_root().absolute() / "tokenizers" else name
 
 
 def existing_tokenizer(name: str) -> Tokenizer:
@@ -77,7 +109,7 @@ def as_reference(tokenizer: Tokenizer, name: str, texts: Iterable[str]) -> Token
     return tokenizer
 
 
-def training_corpus(name: str | Path) -> Corpus | None:
+def training_corpus(name: ModelArgument) -> Corpus | None:
     origin = Origin.of(locate(name))
     return origin.corpus if origin else None
 

@@ -1,88 +1,112 @@
-"""The main recipe: corpus -> tokenizer -> GPT-2 -> scores -> hub."""
+"""The main recipe: text -> tokenizer -> GPT-2 -> scores -> report -> hub."""
 
 import contextlib
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ..configs.errors import UserError
-from ..configs.schema import Settings
-from .corpus.material import Material
-from .deliver import push_run
-from .gpt2.plan import Plan
-from .gpt2.ranks import from_first_rank, rank
-from .intake import (
-    CorpusArgument,
-    as_begun,
-    corpus_label,
-    fingerprints,
-    load_material,
-    read_arguments,
-    refuse_options,
-    refuse_sections,
-)
-from .load import require_whole, weights_fingerprint
-from .migration import default_folder, stopped_run
-from .progress import listener
-from .runs import GPT2_SECTIONS, AnotherRun, Result, identity, open_run, run_name
+from lmlab.configs.errors import UserError
+
+from .intake import Arguments, CorpusArgument, load_data
+from .load import ModelArgument, TokenizerArgument, locate, weights_fingerprint
+from .runs.folder import AnotherRun, Run, is_finished
+from .runs.migration import default_folder, stopped_run
+from .runs.results import RunResult
+from .runs.spec import Fitted, ModelKind, RunSpec
+from .stages.lifecycle import run_spec
+from .training.checkpoints import Checkpoints
+from .training.ranks import from_first_rank, rank
 
 
 def pretrain(
     corpus: CorpusArgument = None,
     *,
-    config: str | Path = "default",
-    out: str | Path | None = None,
+    tokenizer: TokenizerArgument | None = None,
+    init_from: ModelArgument | None = None,
+    pairs: str | Path | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int | None = None,
+    context_bytes: int | None = None,
+    prompt: str | None = None,
+    device: str | None = None,
     push: bool = True,
-    **options: Any,
-) -> Result:
-    """Train a GPT-2, or resume or report the run that has these settings. Returns its result.json.
+    reference: TokenizerArgument | None = None,
+    stride: int | None = None,
+    config: str | Path = "default",
+    preset: str | None = None,
+    set: Mapping[str, object] | None = None,
+    out: str | Path | None = None,
+    documents: str | None = None,
+    text_field: str | Sequence[str] | None = None,
+    files: str | Sequence[str] | None = None,
+    ignore: bool | None = None,
+    group_by: str | None = None,
+    encoding: str | None = None,
+    limit: int | None = None,
+    held_out: float | None = None,
+    split: bool | None = None,
+) -> RunResult | None:
+    """Train a tokenizer and a small GPT-2, and score them. The same call resumes a run, or reports a finished one.
 
-    `options` are the command's: `tokenizer="char"`, `steps=500`, `set={"train.lr": 0.01}` and so on.
-    Under a launcher, every rank but the first returns an empty result.
+    The options are those of `lmlab pretrain`, and `read_corpus` explains those for reading text.
+
+    Args:
+        tokenizer: A name such as "char" or "bpe:8192", a folder, a hub id, or a tokenizer object.
+        init_from: A model to continue, on `corpus` or on a file of `pairs`.
+        steps: The budget in steps, or give `minutes`.
+        config: A preset such as "tiny", or a YAML file.
+        set: Any other settings, as in `{"train.lr": 0.01}`.
+        out: The run folder. Default: runs/NAME.
+
+    Returns:
+        The run's result. Under a launcher, only the first rank has one.
     """
-    settings, texts = read_arguments(corpus, config, options, out)
+    given = Arguments(locals())
+    settings = given.settings(GPT2.command, GPT2.sections)
     if settings.train.pairs and (corpus is not None or not settings.train.init_from):
         raise UserError("--pairs takes the place of --corpus, and needs a model to continue: add --init-from MODEL.")
-    if settings.train.init_from and options.get("tokenizer"):
-        raise UserError("A model that is continued keeps its own tokenizer. Leave out --tokenizer.")
-    if settings.train.init_from:
-        refuse_options(options, "a model that is continued keeps its context", "context_bytes")
-    refuse_sections(options, "pretrain", GPT2_SECTIONS)
+    if base := settings.train.init_from:
+        given.refuse("a model that is continued keeps its own tokenizer and context", "tokenizer", "context_bytes")
     if rank():
-        if job := from_first_rank(None, settings.train.device):
-            from .experiment import assist
+        from .training.trainer import assist
 
-            assist(Plan(job[0], load_material(settings, texts)), job[1])
-        return {}
-    material = load_material(settings, texts)
-    if not out and (stopped := stopped_run(pretraining_name(settings, material))):
+        assist(partial(load_data, settings, given.texts), base and locate(base), settings.train.device)
+        return None
+
+    spec = RunSpec(GPT2, settings, load_data(settings, given.texts), base and weights_fingerprint(base))
+    if not out and (stopped := stopped_run(spec.name)):
         with contextlib.suppress(AnotherRun):
-            return pretrain(texts or corpus, config=config, out=stopped, push=push, **options)
-    return run_pretraining(settings, material, Path(out) if out else None, push)
+            return pretrain(**given.again(out=stopped))
+    if is_finished(Path(out or default_folder(spec.name))):
+        from_first_rank(None, settings.train.device)  # the other ranks have nothing to do
+    return run_spec(spec, out, push)
 
 
-def run_pretraining(settings: Settings, material: Material, out: Path | None, push: bool) -> Result:
-    name = pretraining_name(settings, material)
-    folder = out or default_folder(name)
-    material = as_begun(material, settings, folder)
-    known = fingerprints("pretrain", material)
-    if settings.train.init_from:
-        known["the base model's fingerprint"] = weights_fingerprint(settings.train.init_from)
-    with open_run(folder, identity(settings, GPT2_SECTIONS, known), material.corpus.files) as run:
-        if run.is_reused():
-            require_whole(run.model)
-            from_first_rank(None, settings.train.device)
-        else:
-            from .experiment import Experiment  # imports torch, which a finished run can do without
+def fit_gpt2(spec: RunSpec, run: Run) -> Fitted:
+    from .causal.model import load_causal  # these import torch, which a finished run can do without
+    from .training.trainer import Job
 
-            experiment = Experiment(run, settings, material)
-            run.begin(experiment.plan.settings, identity(experiment.plan.settings, GPT2_SECTIONS, known))
-            experiment.conclude(name, experiment.train())
-        if push and material.corpus.summary["holds_keys"]:
-            listener().note("The model is not pushed: corpus.rules=1 reads files that hold keys or passwords.")
-            push = False
-        return (push_run(run) if push else run.result or {}) | {"folder": str(run.folder)}
+    base = spec.settings.train.init_from
+    job = Job.planned(spec.settings, spec.data, run.settings, locate(base) if base else None)
+    run.begin(job.plan.settings, replace(spec, settings=job.plan.settings).identity)
+
+    checkpoints = Checkpoints(run.folder / "checkpoints")
+    progress = job.train(checkpoints)
+
+    # Reloaded from disk in float32, so that what is scored is what users get.
+    kept = checkpoints.model(progress.kept)
+    model = load_causal(kept, job.hardware.device)
+    fit = job.plan.outcome(progress, str(job.hardware))
+    return Fitted(
+        model,
+        fit,
+        partial(shutil.copytree, kept),
+        checkpoints.snapshots(progress),
+        partial(checkpoints.prune, progress),
+    )
 
 
-def pretraining_name(settings: Settings, material: Material) -> str:
-    tokenizer = "continued" if settings.train.init_from else settings.tokenizer
-    return run_name(settings, GPT2_SECTIONS, corpus_label(settings, material.corpus), tokenizer)
+GPT2 = ModelKind("gpt2", "GPT-2", "pretrain", ("model", "train"), fit_gpt2, is_neural=True)

@@ -8,10 +8,11 @@ from collections.abc import Callable, Sequence
 
 from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
-from ..configs import system
-from ..configs.errors import UserError
-from ..recipes.progress import Listener, listening
-from ..tokenizer.spec import TokenizerError
+from lmlab.configs import system
+from lmlab.configs.errors import UserError
+from lmlab.recipes.progress import Listener, listening
+from lmlab.tokenizer.spec import TokenizerError
+
 from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, tokenizer, ui
 from .terminal import TerminalListener, say, stderr
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ..configs.typed import assignments, listed
+from lmlab.configs.parsing import assignments, split_commas
+
 from .options import COMPARED, Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
 from .terminal import explain, say, show_json, show_notes, show_table
 
@@ -34,15 +35,15 @@ def compare(
     sweep
         Values to try for each tokenizer, as in --sweep train.lr=0.01,0.02. May be repeated.
     """
-    from ..recipes import compare as recipe
-    from ..recipes.report.tables import comparison_table
+    from lmlab.recipes import compare as recipe
+    from lmlab.recipes.report.columns import comparison_table
 
     result = recipe.compare(
         reading.corpus,
         tokenizers=tokenizers,
         models=models,
         seeds=seeds,
-        sweep={key: listed(values) for key, values in assignments(sweep).items()},
+        sweep={key: split_commas(values) for key, values in assignments(sweep).items()},
         match=match,
         out=out,
         push=push,
@@ -51,10 +52,10 @@ def compare(
     if json:
         return show_json(result)
     show_table(comparison_table(result))
-    explain(f"\n{result['verdict'][0]}", "bold")
-    for sentence in result["verdict"][1:]:
+    explain(f"\n{result.verdict[0]}", "bold")
+    for sentence in result.verdict[1:]:
         explain(sentence)
-    show_notes(result["notes"])
-    if pushed := [row["hub_id"] for row in result["rows"] if row["hub_id"]]:
+    show_notes(result.notes)
+    if pushed := [row.hub_id for row in result.rows if row.hub_id]:
         say(f"\nOn the local hub: {', '.join(pushed)}")
-    return say(f"\nReport: {Path(result['folder'], 'report.html')}")
+    return say(f"\nReport: {Path(result.folder, 'report.html')}")

@@ -3,8 +3,9 @@
 import itertools
 from pathlib import Path
 
-from ..recipes.figures import scaled
-from ..recipes.report.table import Table
+from lmlab.recipes.base.formatting import scaled
+from lmlab.recipes.report.table import Table
+
 from .options import Json, Reading
 from .results import show_overlap
 from .terminal import bar, explain, say, show_json, show_notes, show_table
@@ -18,13 +19,13 @@ def data(reading: Reading = Reading(), *, export: Path | None = None, json: Json
     export
         Write train.jsonl, validation.jsonl and test.jsonl to this folder.
     """
-    from ..recipes.corpus.corpus import load_corpus, open_source
-    from ..recipes.corpus.export import export_splits
-    from ..recipes.corpus.leaks import check_leaks
-    from ..recipes.intake import read_arguments
-    from ..recipes.report.tables import split_table
+    from lmlab.recipes.corpus.corpus import load_corpus, open_source
+    from lmlab.recipes.corpus.export import export_splits
+    from lmlab.recipes.corpus.leaks import check_leaks
+    from lmlab.recipes.intake import Arguments
+    from lmlab.recipes.report.tables import split_table
 
-    settings = read_arguments(reading.corpus, "default", reading.options())[0].corpus
+    settings = Arguments(reading.options() | {"corpus": reading.corpus}).settings().corpus
     source = open_source(settings)
     corpus = load_corpus(settings, source)
     leaks = check_leaks(corpus)
@@ -32,18 +33,16 @@ def data(reading: Reading = Reading(), *, export: Path | None = None, json: Json
         export_splits(source, settings, export)
     if json:
         corpus.tell()
-        return show_json({"name": corpus.name, **corpus.summary, "leaks": leaks})
-    say(
-        f"{corpus.name}, fingerprint {corpus.fingerprint}" + ", already split" * corpus.summary["already_split"], "bold"
-    )
-    explain(f"{corpus.summary['read']}\n{corpus.summary['document']}")
-    show_notes(corpus.summary["notes"])
+        return show_json(corpus.summary | {"leaks": leaks})
+    say(f"{corpus.name}, fingerprint {corpus.fingerprint}" + ", already split" * corpus.summary.already_split, "bold")
+    explain(f"{corpus.summary.read}\n{corpus.summary.document}")
+    show_notes(corpus.summary.notes)
     say()
-    for document in corpus.summary["excerpt"]:
-        say(f"{document['id']}: ", "cyan", end="")
-        explain(document["text"].replace("\n", " ↵ "))
+    for document in corpus.summary.excerpt:
+        say(f"{document.id}: ", "cyan", end="")
+        explain(document.text.replace("\n", " ↵ "))
     show_table(split_table(corpus.summary, leaks))
-    show_table(_histogram([split["lengths"] for split in corpus.summary["splits"].values()]))
+    show_table(_histogram([split.lengths for split in corpus.summary.splits.values()]))
     show_overlap(leaks)
     return say(f"\nExported to {export}") if export else None
 

@@ -1,6 +1,5 @@
 """`lmlab generate`"""
 
-from ..configs.errors import no_effect
 from .options import Device, FreeText, Json, Model
 from .terminal import say, show_json, show_table, stderr
 
@@ -42,27 +41,20 @@ def generate(
     trace
         Show each step's context, token and probability.
     """
-    from ..recipes.load import load_model
-    from ..recipes.report.inside import trace_table
-    from ..recipes.sampling.generate import Decoding, generations
+    from lmlab.recipes.load import load_model
+    from lmlab.recipes.report.inside import trace_table
+    from lmlab.recipes.sampling.generate import Decoding, generations
 
-    if greedy and (temperature, top_k, top_p) != (1, None, 1):
-        raise no_effect("temperature" if temperature != 1 else "top_k" if top_k else "top_p", "--greedy draws nothing")
-    decoding = Decoding(max_tokens, 0 if greedy else temperature, top_k, top_p)
-    results: list[dict[str, object]] = []
-    for generation in generations(load_model(model, device), prompt, decoding, samples, seed):
-        if not json:
-            say(generation.prompt, "bold", end="")
-        for text in generation:
-            if not json:
-                say(text, end="")
-        results.append({"prompt": generation.prompt, "text": generation.text, "stop": generation.stop})
-        if trace:
-            results[-1]["trace"] = generation.trace()
-        if not json:
-            say()
-            if trace:
-                show_table(trace_table(generation.trace()))
-            say(f"[Stopped: {generation.stop}]", "dim", stderr)
+    decoding = Decoding.of(max_tokens, greedy, temperature, top_k, top_p)
+    drawn = generations(load_model(model, device), prompt, decoding, samples, seed)
     if json:
-        show_json(results)
+        return show_json([generation.finished(trace) for generation in drawn])
+    for generation in drawn:
+        say(generation.prompt, "bold", end="")
+        for text in generation:
+            say(text, end="")
+        say()
+        if trace:
+            show_table(trace_table(generation.trace()))
+        say(f"[Stopped: {generation.stop}]", "dim", stderr)
+    return None

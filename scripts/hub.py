@@ -8,11 +8,12 @@ from pathlib import Path
 
 from cyclopts import App
 
-from ..configs.errors import UserError
-from ..configs.system import shell_export
-from ..recipes.figures import MISSING, counted, number, perplexity, scaled
-from ..recipes.hub.names import repo_and_revision
-from ..recipes.report.table import Table
+from lmlab.configs.errors import UserError
+from lmlab.configs.system import shell_export
+from lmlab.recipes.base.formatting import MISSING, counted, number, perplexity, scaled
+from lmlab.recipes.hub.names import repo_and_revision
+from lmlab.recipes.report.table import Table
+
 from .options import Json
 from .terminal import say, show_json, show_table
 
@@ -37,7 +38,7 @@ def push(
     with_text
         Push a count model, which holds all of its training text.
     """
-    from ..recipes.deliver import push_folder
+    from lmlab.recipes.stages.push import push_folder
 
     repo, commit = push_folder(Path(source).expanduser(), repo, message, tag, with_text)
     return show_json({"hub_id": repo, "commit": commit}) if json else say(f"{repo} is at {commit[:10]}.")
@@ -46,7 +47,7 @@ def push(
 @app.command
 def pull(repo: str, /, *, out: Path | None = None, json: Json = False) -> None:
     """Copy REPO or REPO@REVISION to a folder, by default one named after it."""
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.store import Hub
 
     repo_id, revision = repo_and_revision(repo)
     out = out or Path(repo.rpartition("/")[2].replace("@", "-"))
@@ -57,8 +58,8 @@ def pull(repo: str, /, *, out: Path | None = None, json: Json = False) -> None:
 @app.command(name="list")
 def list_(*, json: Json = False) -> None:
     """List the repos, with their scores."""
-    from ..recipes.hub.publish import summarize
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.publish import summarize
+    from lmlab.recipes.hub.store import Hub
 
     repos = [summarize(repo) for repo in Hub().repos()]
     if json:
@@ -66,13 +67,13 @@ def list_(*, json: Json = False) -> None:
     say(f"{counted(len(repos), 'repo')} in {Hub().root}." + " `lmlab pretrain` pushes one." * (not repos))
     rows = [
         [
-            r["id"],
-            r["kind"],
-            number(r["bits_per_byte"]),
-            perplexity(r["reference_perplexity"]),
-            r["data"] or MISSING,
-            str(len(r["tags"])),
-            scaled(r["bytes"], "B"),
+            r.id,
+            r.kind,
+            number(r.bits_per_byte),
+            perplexity(r.reference_perplexity),
+            r.data or MISSING,
+            str(len(r.tags)),
+            scaled(r.bytes, "B"),
         ]
         for r in repos
     ]
@@ -87,7 +88,7 @@ def list_(*, json: Json = False) -> None:
 @app.command
 def log(repo: str, /, *, json: Json = False) -> None:
     """List the commits of REPO or REPO@REVISION, newest first."""
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.store import Hub
 
     repo_id, revision = repo_and_revision(repo)
     commits = Hub().repo(repo_id).history(revision)
@@ -100,7 +101,7 @@ def log(repo: str, /, *, json: Json = False) -> None:
 @app.command
 def tag(repo: str, name: str, /, *, json: Json = False) -> None:
     """Give REPO or REPO@REVISION a name that never moves."""
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.store import Hub
 
     repo_id, revision = repo_and_revision(repo)
     with Hub().repo(repo_id).changing() as change:
@@ -112,7 +113,7 @@ def tag(repo: str, name: str, /, *, json: Json = False) -> None:
 @app.command
 def rm(repo: str, /, *, yes: bool = False) -> None:
     """Delete a repo and all its revisions. It asks first, unless given --yes."""
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.store import Hub
 
     question = f"Delete {repo} and its {counted(len(Hub().repo(repo).history()), 'commit')}? [y/N] "
     if not yes:
@@ -126,7 +127,7 @@ def rm(repo: str, /, *, yes: bool = False) -> None:
 @app.command
 def verify(repo: str | None = None, /, *, json: Json = False) -> None:
     """Check every file of one repo, or of all, against its checksum, and that what lmlab pushed loads."""
-    from ..recipes.hub import store
+    from lmlab.recipes.hub import store
 
     repos = [store.Hub().repo(repo)] if repo else store.Hub().repos()
     problems = [problem for each in repos for problem in store.verify(each)]
@@ -156,9 +157,9 @@ def serve(*, port: int = 8765, host: str = "127.0.0.1", token: str | None = None
     """
     import uvicorn
 
-    from ..recipes.hub.guard import Guard
-    from ..recipes.hub.server import create_app
-    from ..recipes.hub.store import Hub
+    from lmlab.recipes.hub.guard import Guard
+    from lmlab.recipes.hub.server import create_app
+    from lmlab.recipes.hub.store import Hub
 
     token = token or os.environ.get("LMLAB_HUB_TOKEN") or f"lab_{secrets.token_urlsafe(24)}"
     try:

@@ -32,7 +32,7 @@ def ngram(
     arpa
         Also write the model to this file, for KenLM.
     """
-    from ..recipes.count import count
+    from lmlab.recipes.count import count
 
     options = reading.options() | configuring.options()
     result = count(
@@ -40,6 +40,6 @@ def ngram(
     )
     if json:
         return show_json(result)
-    kinds = ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(result["ngrams"], 1))
-    say(f"Counted {result['rows']:,} rows, and found {kinds}.")
+    kinds = ", ".join(f"{count:,} {n}-grams" for n, count in enumerate(result.ngrams or (), 1))
+    say(f"Counted {result.rows:,} rows, and found {kinds}.")
     return show_run(result)

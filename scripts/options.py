@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
-from ..configs.typed import assignments
-from ..tokenizer.spec import COMPARED_KINDS
+from lmlab.configs.parsing import assignments
+from lmlab.tokenizer.spec import COMPARED_KINDS
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON value.")]
 Out = Annotated[Path | None, Parameter(help="The run folder. Default: runs/NAME.")]

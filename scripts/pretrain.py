@@ -1,6 +1,7 @@
 """`lmlab pretrain`"""
 
-from ..recipes.gpt2.ranks import leave_launcher
+from lmlab.recipes.training.ranks import leave_launcher
+
 from .options import Budgeting, Configuring, Json, Out, Push, Reading, TokenizerName
 from .results import show_loading, show_run
 from .terminal import show_json
@@ -27,7 +28,7 @@ def pretrain(
     pairs
         With --init-from: train on the continuations in this file of prompts and continuations.
     """
-    from ..recipes import pretrain as recipe
+    from lmlab.recipes import pretrain as recipe
 
     options = reading.options() | budgeting.options() | configuring.options()
     result = recipe.pretrain(

@@ -1,6 +1,7 @@
 """`lmlab probe`"""
 
-from ..configs.typed import listed
+from lmlab.configs.parsing import split_commas
+
 from .options import Device, Json, Model
 from .terminal import say, show_json, show_table
 
@@ -13,12 +14,12 @@ def probe(model: Model, /, *, probes: str = "sense,bias", device: Device = "auto
     probes
         sense, bias or YAML files, with commas between them. Default: sense,bias.
     """
-    from ..recipes.corpus.material import training_words
-    from ..recipes.load import load_model, training_corpus
-    from ..recipes.report.inside import probe_table
-    from ..recipes.sampling.probes import NEARBY_WORDS, load_probes, run_probe
+    from lmlab.recipes.corpus.tokenized import training_words
+    from lmlab.recipes.load import load_model, training_corpus
+    from lmlab.recipes.report.inside import probe_table
+    from lmlab.recipes.sampling.probes import NEARBY_WORDS, load_probes, run_probe
 
-    chosen = [each for name in listed(probes) for each in load_probes(name)]
+    chosen = [each for name in split_commas(probes) for each in load_probes(name)]
     loaded, wants_counts = load_model(model, device), any(each.subjects for each in chosen)
     corpus = training_corpus(model) if wants_counts else None
     if corpus:

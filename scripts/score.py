@@ -1,5 +1,7 @@
 """`lmlab score`"""
 
+from lmlab.configs.errors import no_effect
+
 from .options import Device, Json, Model, Reading
 from .results import show_overlap
 from .terminal import say, show_json, show_table
@@ -28,9 +30,12 @@ def score(
     stride
         How far windows slide. Default: half the context.
     """
-    from ..recipes import score as recipe
-    from ..recipes.report.tables import score_table
+    from lmlab.recipes import score as recipe
+    from lmlab.recipes.report.tables import score_table
 
+    options = reading.options()
+    if options.pop("split") is False:
+        raise no_effect("split", "scoring trains nothing; --split all scores all of the text")
     scores = recipe.score(
         *models,
         corpus=reading.corpus,
@@ -39,16 +44,13 @@ def score(
         reference=reference,
         stride=stride,
         device=device,
-        reading=reading.options(),
+        **options,
     )
     if json:
         return show_json(scores)
-    say(
-        f"Scored {scores[0]['scored']}."
-        + (f" The reference is {scores[0]['reference']}." if scores[0]["reference"] else "")
-    )
-    show_table(score_table([(found["model"], found) for found in scores]))
+    say(f"Scored {scores[0].scored}." + (f" The reference is {scores[0].reference}." if scores[0].reference else ""))
+    show_table(score_table([(found.model, found) for found in scores]))
     for found in scores:
-        if found.get("overlap", True) is None:
-            say(f"The text was not checked against the training text of {found['model']}: it has moved or changed.")
-    return show_overlap({found["model"]: found["overlap"] for found in scores if found.get("overlap")})
+        if found.overlap_unknown:
+            say(f"The text was not checked against the training text of {found.model}: it has moved or changed.")
+    return show_overlap({found.model: found.overlap for found in scores if found.overlap})

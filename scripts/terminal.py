@@ -16,9 +16,10 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
-from ..recipes.figures import duration
-from ..recipes.progress import Advance, Listener, listener
-from ..recipes.report.table import Table, harmless
+from lmlab.configs.record import Note
+from lmlab.recipes.base.formatting import duration
+from lmlab.recipes.progress import Advance, Listener, listener
+from lmlab.recipes.report.table import Table, harmless
 
 _PLAIN: dict[str, Any] = {"markup": False, "highlight": False, "emoji": False}
 
@@ -43,11 +44,11 @@ def explain(text: str, style: str = "") -> None:
     stdout.print(Text(harmless(text), style), soft_wrap=not stdout.is_terminal)
 
 
-def show_notes(notes: Iterable[str]) -> None:
+def show_notes(notes: Iterable[Note]) -> None:
     """Less those that the progress has shown."""
     for note in notes:
-        if note not in getattr(listener(), "told", ()):
-            explain(note, "dim")
+        if note.text not in getattr(listener(), "told", ()):
+            explain(note.text, "dim")
 
 
 def command_name() -> str:

@@ -1,32 +1,38 @@
 """`lmlab tokenizer`"""
 
-from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from cyclopts import App
 from rich.text import Text
 
-from ..configs.errors import UserError
-from ..configs.typed import listed
+from lmlab.configs.parsing import split_commas
+from lmlab.recipes.base.formatting import counted
+from lmlab.tokenizer.spec import parse_spec
+
 from .options import COMPARED, FreeText, Json, Reading, Tokenizers
 from .terminal import say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")
 _SHADES = ("black on #b8d8f0", "black on #f8dca0", "black on #b0e0c8", "black on #ecc4dc")
-_MEASURED_BYTES = 2_000_000
+
+
+def _corpus(names: str, reading: Reading) -> Any:
+    """The corpus, if a tokenizer is to be trained on it."""
+    from lmlab.recipes.intake import Arguments, read_corpus
+
+    if any(map(parse_spec, split_commas(names))):
+        return read_corpus(reading.corpus, **reading.options())
+    options = {"corpus": reading.corpus} | reading.options()
+    return Arguments(options).refuse("no tokenizer here is to be trained", *options)
 
 
 @app.command
 def train(spec: str, /, *, out: Path, json: Json = False, reading: Reading = Reading()) -> None:
     """Train a tokenizer on the train split, into a folder that plain AutoTokenizer loads."""
-    from ..recipes.intake import read_tokenizers
-    from ..recipes.storage import atomic, is_occupied
+    from lmlab.recipes.tokenizing import train_tokenizer
 
-    if is_occupied(out):
-        raise UserError(f"{out} is not empty. Choose another folder with --out.")
-    [tokenizer] = read_tokenizers([spec], reading.corpus, **reading.options()).values()
-    with atomic(out.absolute()) as draft:
-        tokenizer.save(draft)
+    tokenizer = train_tokenizer(spec, _corpus(spec, reading), out=out)
     if json:
         return show_json({"folder": str(out), "vocabulary": tokenizer.size, "fingerprint": tokenizer.fingerprint})
     return say(f"Saved {tokenizer.size:,} tokens to {out}. Load them with AutoTokenizer.from_pretrained({str(out)!r}).")
@@ -37,21 +43,15 @@ def show(
     text: FreeText, /, *, tokenizers: Tokenizers = COMPARED, json: Json = False, reading: Reading = Reading()
 ) -> None:
     """Show one text as each tokenizer cuts it, with ids."""
-    from ..recipes.corpus.text import canonical
-    from ..recipes.figures import counted
-    from ..recipes.intake import read_tokenizers
-    from ..tokenizer.view import cut
+    from lmlab.recipes.tokenizing import show_tokens
 
-    found = read_tokenizers(listed(tokenizers), reading.corpus, **reading.options())
-    cuts = {name: cut(tokenizer, canonical(text)) for name, tokenizer in found.items()}
+    cuts = show_tokens(text, tokenizers, corpus=_corpus(tokenizers, reading))
     if json:
-        return show_json(
-            [{"tokenizer": name, "tokens": [asdict(token) for token in tokens]} for name, tokens in cuts.items()]
-        )
-    for name, tokens in cuts.items():
-        say(f"{name}: {counted(len(tokens), 'token')}", "bold")
+        return show_json(cuts)
+    for each in cuts:
+        say(f"{each.tokenizer}: {counted(len(each.tokens), 'token')}", "bold")
         lines = [(Text(), Text())]
-        for place, token in enumerate(tokens):
+        for place, token in enumerate(each.tokens):
             label = Text(token.label, _SHADES[place % len(_SHADES)])
             width = max(label.cell_len, len(str(token.id))) + 1
             if lines[-1][0].cell_len + width > stdout.width:
@@ -67,15 +67,13 @@ def stats(
     *, tokenizers: Tokenizers = "word,char,bpe,unigram,byte", json: Json = False, reading: Reading = Reading()
 ) -> None:
     """Measure tokenizers on held-out text."""
-    from ..recipes.intake import read_corpus
-    from ..recipes.load import get_tokenizer
-    from ..recipes.report.tables import stats_table
-    from ..tokenizer.stats import measure
+    from lmlab.recipes.intake import read_corpus
+    from lmlab.recipes.report.tables import stats_table
+    from lmlab.recipes.tokenizing import tokenizer_stats
 
     corpus = read_corpus(reading.corpus, **reading.options())
-    texts = [document.text for document in corpus.sample(corpus.held_out, _MEASURED_BYTES)]
-    found = {name: asdict(measure(get_tokenizer(name, corpus), texts)) for name in listed(tokenizers)}
+    found = tokenizer_stats(corpus, tokenizers=tokenizers)
     if json:
-        return show_json([{"tokenizer": name, "split": corpus.held_out, **figures} for name, figures in found.items()])
+        return show_json(found)
     say(f"Measured on the {corpus.held_out} split of {corpus.name}.")
-    return show_table(stats_table(found))
+    return show_table(stats_table({each.tokenizer: each for each in found}))

@@ -3,7 +3,8 @@
 import importlib.util
 from pathlib import Path
 
-from ..configs.errors import UserError
+from lmlab.configs.errors import UserError
+
 from .options import Device, Port, Reading
 from .terminal import say
 
@@ -20,7 +21,8 @@ def ui(reading: Reading = Reading(), *, port: Port = 7860, runs: Path = Path("ru
     """
     if not importlib.util.find_spec("gradio"):
         raise UserError('The page needs Gradio. Run `make ui`, or in lmlab\'s folder: pip install ".[ui]"')
-    from ..recipes.intake import read_corpus
+    from lmlab.recipes.intake import read_corpus
+
     from .page.app import serve
 
     page = serve(read_corpus(reading.corpus, **reading.options()), runs, port, device)

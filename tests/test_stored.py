@@ -11,8 +11,8 @@ from lmlab.recipes.count import count
 from lmlab.recipes.hub.store import Hub, verify
 from lmlab.recipes.load import training_corpus
 from lmlab.recipes.pretrain import pretrain
-from lmlab.recipes.report.votes import standings
-from lmlab.recipes.runs import read_result
+from lmlab.recipes.report.votes import win_rates
+from lmlab.recipes.runs.folder import read_comparison, read_run
 from lmlab.recipes.score import score
 
 SETTINGS = {"model.layers": 1, "model.heads": 1, "model.width": 8, "model.context_tokens": 8, "train.steps": 20}
@@ -48,8 +48,8 @@ def second_release(tmp_path, monkeypatch):
 
 
 def test_a_finished_run_is_reported_and_scores_as_it_did(first_release):
-    before = read_result(Path("finished"))
-    assert train("finished") == before | {"folder": "finished"}
+    before = read_run(Path("finished"))
+    assert train("finished") == before
     for name in ("finished", before["hub_id"], f"{before['hub_id']}@step-20"):
         assert score(name, corpus=documents())[0]["nll"] == pytest.approx(before["test"]["nll"], rel=1e-6)
     assert [verify(repo) for repo in Hub().repos()] == [[]]
@@ -57,15 +57,15 @@ def test_a_finished_run_is_reported_and_scores_as_it_did(first_release):
 
 def test_a_stopped_run_resumes_to_where_the_finished_one_ended(first_release):
     assert Path("stopped/checkpoints/checkpoint-15").is_dir()
-    assert train("stopped")["test"]["nll"] == pytest.approx(read_result(Path("finished"))["test"]["nll"], rel=1e-5)
+    assert train("stopped")["test"]["nll"] == pytest.approx(read_run(Path("finished"))["test"]["nll"], rel=1e-5)
 
 
 def test_count_models_and_votes(first_release):
-    before = read_result(Path("compared"))
+    before = read_comparison(Path("compared"))
     assert compare_counts()["rows"] == before["rows"]
     for row in before["rows"]:
         assert score(Path("compared", *row["runs"]), corpus=documents())[0]["nll"] == pytest.approx(row["test"]["nll"])
-    assert sorted(row["win_rate"] for row in standings(Path("compared"), before)) == [0, 1]
+    assert sorted(row["win_rate"] for row in win_rates(before)) == [0, 1]
 
 
 NOTES, STOPPED, COMPARED = (
@@ -76,14 +76,14 @@ NOTES, STOPPED, COMPARED = (
 @pytest.mark.parametrize("run", [NOTES, "answers", "unbroken", "runs/names-char-ngram-6903ac"])
 def test_a_run_scores_on_its_own_split_though_its_text_is_read_otherwise_today(second_release, run):
     origin = training_corpus(run)
-    assert origin.fingerprint == read_result(Path(run))["corpus"]["fingerprint"]
+    assert origin.fingerprint == read_run(Path(run))["corpus"]["fingerprint"]
     if run != "answers":
-        assert score(run)[0]["nll"] == pytest.approx(read_result(Path(run))["test"]["nll"], rel=1e-6)
+        assert score(run)[0]["nll"] == pytest.approx(read_run(Path(run))["test"]["nll"], rel=1e-6)
 
 
 def test_a_run_is_reported_and_repeated_from_its_folder(second_release):
-    before = read_result(Path(NOTES))
-    assert pretrain("notes", config="tiny", tokenizer="char", set=SETTINGS, out=NOTES) == before | {"folder": NOTES}
+    before = read_run(Path(NOTES))
+    assert pretrain("notes", config="tiny", tokenizer="char", set=SETTINGS, out=NOTES) == before
     again = pretrain(config=f"{NOTES}/config.yaml", out="again", push=False)
     assert again["test"]["nll"] == pytest.approx(before["test"]["nll"], rel=1e-5)
     assert score(before["hub_id"], corpus="notes")[0]["nll"] == pytest.approx(before["test"]["nll"], rel=1e-6)
@@ -92,26 +92,26 @@ def test_a_run_is_reported_and_repeated_from_its_folder(second_release):
 def test_the_same_command_resumes_a_stopped_run(second_release):
     found = pretrain("names.txt", config="tiny", tokenizer="unigram:300", set=SETTINGS)
     assert found["folder"] == STOPPED
-    assert found["test"]["nll"] == pytest.approx(read_result(Path("unbroken"))["test"]["nll"], rel=1e-5)
+    assert found["test"]["nll"] == pytest.approx(read_run(Path("unbroken"))["test"]["nll"], rel=1e-5)
 
 
 def test_the_same_command_keeps_a_finished_run_and_makes_a_new_one(second_release):
-    before = read_result(Path(NOTES))
+    before = read_run(Path(NOTES))
     found = pretrain("notes", config="tiny", tokenizer="char", set=SETTINGS)
-    assert (found["folder"], read_result(Path(NOTES))) == (f"{NOTES}-2", before)
+    assert (found["folder"], read_run(Path(NOTES))) == (f"{NOTES}-2", before)
     assert {repo.id for repo in Hub().repos()} == {before["hub_id"], found["hub_id"]} != {before["hub_id"]}
     assert count("names.txt", tokenizer="char", order=2, reference="byte")["folder"].endswith("-2")
 
 
 def test_a_comparison_keeps_its_runs_and_votes(second_release):
-    before = read_result(Path(COMPARED))
+    before = read_comparison(Path(COMPARED))
     found = compare("names.txt", tokenizers="char,bpe:300", config="tiny", set=SETTINGS, out=COMPARED, push=False)
     assert found["rows"] == before["rows"]
-    assert sorted(row["win_rate"] for row in standings(Path(COMPARED), found)) == [0, 1]
+    assert sorted(row["win_rate"] for row in win_rates(found)) == [0, 1]
 
 
 def test_an_earlier_run_is_cleaned_as_the_changelog_says(second_release, lmlab):
-    before = read_result(Path(NOTES))
+    before = read_run(Path(NOTES))
     private = [before["checks"][-1]["prompt"], before["documents"]["best"][0]["id"], "/tmp/stored", str(Path.cwd())]
 
     def shared():

@@ -45,6 +45,9 @@ class Tokenizer:
         self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
         self.lossy, self.spells = kind in LOSSY_KINDS, kind in SPELLING_KINDS
 
+    def __repr__(self) -> str:
+        return f"<{self.kind} tokenizer of {self.size:,} tokens>"
+
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256((self.backend.to_str() + self.end).encode()).hexdigest()[:12]

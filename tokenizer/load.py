@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +21,26 @@ def load_tokenizer(name: str | Path) -> Tokenizer:
     file = _find(name, "tokenizer.json")
     config_file = _find(name, "tokenizer_config.json")
     try:
-        config: dict[str, Any] = json.loads(config_file.read_bytes()) if config_file else {}
+        config = json.loads(config_file.read_bytes()) if config_file else {}
         backend = tokenizers.Tokenizer.from_buffer(file.read_bytes()) if file else _converted(name)
     except Exception as error:  # `tokenizers` raises nothing narrower
         raise TokenizerError(f"{name} holds no tokenizer that can be read: {str(error).splitlines()[0]}") from error
-    ours = config.get("lmlab", {"format": FORMAT, "kind": "existing", "unknown": None})
-    if ours["format"] > FORMAT:
+    if config.get("lmlab", {}).get("format", 0) > FORMAT:
         raise TokenizerError(f"{name} was saved by a newer lmlab. Upgrade lmlab to open it.")
+    return _with_markers(backend, config)
+
+
+def from_object(tokenizer: Any) -> Tokenizer:
+    """A copy of a `tokenizers` or a transformers tokenizer."""
+    backend = getattr(tokenizer, "backend_tokenizer", tokenizer)
+    if not isinstance(backend, tokenizers.Tokenizer | tokenizers.implementations.BaseTokenizer):
+        raise TokenizerError(f"A {type(tokenizer).__name__} is no tokenizer of `tokenizers` or of transformers.")
+    copy = tokenizers.Tokenizer.from_str(backend.to_str())
+    return _with_markers(copy, {"eos_token": getattr(tokenizer, "eos_token", None)})
+
+
+def _with_markers(backend: tokenizers.Tokenizer, config: Mapping[str, Any]) -> Tokenizer:
+    ours = config.get("lmlab", {"kind": "existing", "unknown": None})
     backend.post_processor = None  # lmlab places the markers itself
     declared = config.get("eos_token")
     end = declared = declared["content"] if isinstance(declared, dict) else declared

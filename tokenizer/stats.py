@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import regex
+
+from lmlab.configs.record import Record
 
 from .codec import Ids, Tokenizer
 
@@ -16,8 +17,7 @@ SPACED_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]"
 WORDS = regex.compile(rf"{SPACED_LETTER}+|[{_UNSPACED}]\p{{M}}*", regex.VERSION1)
 
 
-@dataclass(frozen=True)
-class Stats:
+class Stats(Record):
     vocabulary: int
     bytes_per_token: float
     tokens_per_word: float

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass
+
+from lmlab.configs.record import Record
 
 from .codec import Tokenizer
 
@@ -10,14 +11,13 @@ _SIGNS = {" ": "·", "\n": "↵", "\t": "→"}
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(Record):
     id: int
     label: str
 
 
 def cut(tokenizer: Tokenizer, text: str) -> list[Token]:
-    return [Token(token_id, label(tokenizer, token_id)) for token_id in tokenizer.encode(text).tolist()]
+    return [Token(id=token_id, label=label(tokenizer, token_id)) for token_id in tokenizer.encode(text).tolist()]
 
 
 def token_text(tokenizer: Tokenizer, token_id: int) -> str:

@@ -9,7 +9,8 @@ import pyarrow.compute
 import xxhash
 from numpy.typing import NDArray
 
-from ...tokenizer.spans import batches
+from lmlab.tokenizer.spans import batches
+
 from .documents import Document
 from .shingles import Hashes
 

@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...configs.errors import UserError, no_effect
-from ...configs.schema import CorpusSettings
-from ...tokenizer.spans import spans
+from lmlab.configs.errors import UserError, no_effect
+from lmlab.configs.schema import CorpusSettings
+from lmlab.tokenizer.spans import spans
+
+from ..base.storage import cached, read_json
 from ..progress import listener
-from ..storage import cached, read_json
 from .arrow import read_documents, read_texts
 from .documents import Document
 from .from_files import from_files, is_collection
@@ -23,6 +24,7 @@ from .prepare import prepare
 from .readers.files import COMPRESSIONS
 from .seen import Memory, seen_by, write_memory
 from .source import Source
+from .summary import CorpusSummary
 
 if TYPE_CHECKING:
     from datasets import DatasetDict
@@ -30,9 +32,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Corpus:
-    name: str
     folder: Path
-    summary: dict[str, Any] = field(compare=False)
+    summary: CorpusSummary = field(compare=False)
     files: dict[str, str] = field(default_factory=dict, compare=False)  # a hash of each that was read
 
     @cached_property
@@ -40,23 +41,27 @@ class Corpus:
         """Columns `id`, `text` and `group`, mapped into memory. A split with no documents is absent."""
         from datasets import Dataset, DatasetDict
 
-        files = {name: str(self.folder / f"{name}.arrow") for name in self.summary["splits"]}
+        files = {name: str(self.folder / f"{name}.arrow") for name in self.summary.splits}
         whole = DatasetDict({name: Dataset.from_file(file) for name, file in files.items()})
         return whole.select_columns(["id", "text", "group"])
 
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{split.documents:,} in {name}" for name, split in self.summary.splits.items())
+        return f"{self.summary.read} {self.summary.document} There are {sizes}."
+
+    @property
+    def name(self) -> str:
+        return self.summary.name
+
     @property
     def fingerprint(self) -> str:
-        return str(self.summary["fingerprint"])
-
-    @property
-    def cache_name(self) -> str:
-        return self.folder.parent.name
+        return self.summary.fingerprint
 
     def has(self, split: str) -> bool:
-        return split in self.summary["splits"]
+        return split in self.summary.splits
 
     def bytes(self, split: str) -> int:
-        return int(self.summary["splits"][split]["bytes"])
+        return self.summary.splits[split].bytes
 
     @property
     def held_out(self) -> str:
@@ -89,7 +94,7 @@ class Corpus:
 
     def memory_file(self) -> Path:
         """What a model that is trained on this corpus has seen."""
-        name, length = f"{self.fingerprint}.safetensors", self.summary.get("section_length")
+        name, length = f"{self.fingerprint}.safetensors", self.summary.section_length
 
         def build(folder: Path) -> None:
             with listener().task("Noting what the model has seen"):
@@ -99,10 +104,14 @@ class Corpus:
 
     def tell(self) -> None:
         """Say what was read."""
-        if "read" in self.summary:
-            listener().note(f"{self.summary['read']}\n{self.summary['document']}")
-        for note in self.summary["notes"]:
-            listener().note(note)
+        listener().note(f"{self.summary.read}\n{self.summary.document}")
+        for note in self.summary.notes:
+            listener().note(note.text)
+
+
+def cached_corpus(folder: Path, name: str) -> Corpus:
+    summary = CorpusSummary.of(read_json(folder / "summary.json"))
+    return Corpus(folder, summary.but(name=name, cache_name=folder.parent.name))
 
 
 def open_source(settings: CorpusSettings, texts: Texts | None = None) -> Source:
@@ -141,14 +150,13 @@ def load_corpus(settings: CorpusSettings, source: Source, base: Sequence[Memory]
         reading = settings.model_dump(exclude=set() if settings.source == "sotu" else {"source"})
         key = [source.content, reading, [memory.name for memory in base]]
         folder = cached("corpus", key, lambda draft: prepare(source, settings, draft, base))
-        summary = read_json(folder / "summary.json")
-        summary |= {"read": f"Read {source.description}.", "notes": source.notes + summary["notes"]}
-        summary["holds_keys"] = source.holds_keys
-        return Corpus(short_name(settings.source), folder, summary, source.files)
+        summary = cached_corpus(folder, short_name(settings.source)).summary
+        summary.read, summary.notes = f"Read {source.description}.", source.notes + summary.notes
+        return Corpus(folder, summary.but(holds_keys=source.holds_keys), source.files)
 
     corpus = prepared(())
     others = [memory for memory in base if memory.name != corpus.fingerprint]
-    held_out = (text for split in corpus.summary["splits"] if split != "train" for text in corpus.texts(split))
+    held_out = (text for split in corpus.summary.splits if split != "train" for text in corpus.texts(split))
     return prepared(base) if others and seen_by(others, held_out).any() else corpus
 
 

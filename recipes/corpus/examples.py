@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...configs.errors import UserError
+from lmlab.configs.errors import UserError
+
 from .documents import Document
 from .readers.conversations import prompts_and_answers, read_exchange
 from .readers.fields import at_row, checked

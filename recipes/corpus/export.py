@@ -5,9 +5,10 @@ import json
 import tempfile
 from pathlib import Path
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..storage import atomic, cache_root
+from lmlab.configs.errors import UserError
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.storage import atomic, cache_root
 from .arrow import read_documents
 from .documents import Document
 from .prepare import prepare

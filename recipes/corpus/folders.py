@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..figures import percent, some_of
-from ..storage import cache_root, data_root
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Note
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import percent, some_of
+from ..base.storage import cache_root, data_root
 from . import private
 from .readers.files import File, is_binary, read_opening
+from .source import printable
 from .tree import Folder, disk_folder, zip_folder
 
 _IGNORE_FILES = (".gitignore", ".ignore")
@@ -54,18 +57,17 @@ class Listing:
     def size(self, *reasons: Reason) -> int:
         return sum(size for reason in reasons for size in self.skipped.get(reason, {}).values())
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         read = sum(file.size for file in self.files)
         total, notes = max(read + self.size(*Reason), 1), []
         for reason in (reason for reason in Reason if self.skipped.get(reason)):
             names = sorted(self.skipped[reason], key=lambda name: -self.skipped[reason][name])
             share = "" if reason is Reason.HIDDEN else f" ({percent(self.size(reason) / total)} of the bytes)"
-            notes.append(f"Skipped as {reason.value}{share}: {some_of(names, 6)}.")
+            text = printable(f"Skipped as {reason.value}{share}: {some_of(names, 6)}.")
+            notes.append(Note(code=reason.name.lower().replace("_", "-"), text=text))
         if self.size(Reason.IGNORED) > read:
-            notes.append(
-                "Ignore rules leave out most of the folder. To read that too, add --no-ignore, "
-                "or name the ignored folder as the corpus."
-            )
+            remedy = "To read that too, add --no-ignore, or name the ignored folder as the corpus."
+            notes.append(Note(code="mostly-ignored", text=f"Ignore rules leave out most of the folder. {remedy}"))
         return notes
 
 
@@ -102,7 +104,7 @@ def _require_text(root: Path, listing: Listing) -> None:
             + ("" if form is None else f" To read only the rest, choose it, as in --files '*{form}'.")
         )
     if not listing.files:
-        raise UserError(" ".join([f"{root} holds no text to read.", *listing.notes()]))
+        raise UserError(" ".join([f"{root} holds no text to read.", *(note.text for note in listing.notes())]))
 
 
 def _is_media(name: str) -> bool:

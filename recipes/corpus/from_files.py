@@ -7,9 +7,10 @@ from pathlib import Path
 
 import xxhash
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..figures import counted, scaled, some_of
+from lmlab.configs.errors import UserError
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import counted, scaled, some_of
 from .documents import Counts, Document, numbered
 from .folders import Listing, Reason, is_about_the_folder, list_folder
 from .given import given_splits
@@ -53,7 +54,7 @@ def from_files(root: Path, settings: CorpusSettings) -> Source:
         {name: partial(reader.documents, files) for name, files in parts.items()},
         xxhash.xxh3_128_hexdigest(repr([hashes, list(parts), is_collection(root)]).encode()),
         printable(f"{counted(len(read), 'file')} ({size}): {named}"),
-        [printable(note) for note in listing.notes()],
+        listing.notes(),
         hashes,
         holds_keys=listing.holds_keys,
     )

@@ -12,9 +12,11 @@ from typing import Any
 
 import xxhash
 
-from ...configs.errors import UserError, first_line
-from ...configs.schema import CorpusSettings
-from ..figures import some_of
+from lmlab.configs.errors import UserError, first_line
+from lmlab.configs.record import Note
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import some_of
 from .documents import Document
 from .given import split_called
 from .readers.rows import as_row
@@ -45,7 +47,7 @@ def from_rows(texts: Texts, settings: CorpusSettings, description: str) -> Sourc
     if len(given) > 1:
         description += f", in its splits {some_of([name for name in given if splits[name]], 6)}"
     others = [name for name in given if not splits[name]]
-    notes = [f"Skipped as splits with other names: {some_of(others)}."] if others else []
+    notes = [Note(code="splits", text=f"Skipped as splits with other names: {some_of(others)}.")] if others else []
     return Source(parts, content.hexdigest(), description, notes)
 
 

@@ -10,15 +10,18 @@ import numpy as np
 import pyarrow
 from numpy.typing import NDArray
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..figures import counted, scaled
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Note
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import counted, scaled
 from ..progress import listener
 from .arrow import SCHEMA, read_batches, read_documents, read_hashes, read_sizes, read_texts, write_documents
 from .copies import Labels, join_overlapping, joined, label_copies
 from .documents import SECTIONS_PER_DOCUMENT, Document, in_sections
 from .seen import Memory, seen_by
 from .split import ENOUGH_UNITS, FEWEST_UNITS, MOST_HELD_OUT_BYTES, SPLITS, Quota, Sides, assign
+from .summary import Copies
 
 _SHORT_DOCUMENT = 200  # bytes
 _MOST_SIGNATURES = 500_000  # of short documents: each takes 500 bytes of disk
@@ -33,8 +36,8 @@ class HoldOut:
     may_be_cut: bool
     has_sections: bool
 
-    notes: list[str] = field(default_factory=list)
-    copies: dict[str, int] | None = None
+    notes: list[Note] = field(default_factory=list)
+    copies: Copies | None = None
     section_length: int | None = None  # in characters, where documents were cut
 
     @property
@@ -47,6 +50,9 @@ class HoldOut:
         settings = self.settings
         is_default = settings.source == "sotu" and settings.documents in ("auto", "file") and settings.held_out == 0.05
         return settings.rules > 1 and not is_default
+
+    def _note(self, code: str, text: str) -> None:
+        self.notes.append(Note(code=code, text=text))
 
     def run(self) -> None:
         sizes = read_sizes(self._pool)
@@ -61,9 +67,9 @@ class HoldOut:
         if self._exactly and not lenient and np.sum(np.bincount(units).argmax() == units[is_short]) > len(sizes) / 2:
             lenient, units = True, self._families(content, sizes, is_short)
         if lenient:
-            self.notes.append("Short documents count as copies only where they are equal, but for spaces and case.")
+            self._note("equal-copies", "Short documents count as copies only if equal, but for spaces and case.")
         distinct = len(np.unique(content))
-        self.copies = {"exact": len(content) - distinct, "near": distinct - len(np.unique(units))}
+        self.copies = Copies(exact=len(content) - distinct, near=distinct - len(np.unique(units)))
 
         groups = read_hashes(self._pool, "group")
         _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
@@ -73,12 +79,12 @@ class HoldOut:
         sides = assign(units, keys, sizes, self.splits, quota, pinned, self._exactly)
         if sides is not None:
             self._deal(sides, continues)
-            self.notes += self._remarks(sides, group_of if len(first) > 1 else np.arange(len(sides)), quota, pinned)
+            self._remark(sides, group_of if len(first) > 1 else np.arange(len(sides)), quota, pinned)
             return
         if continues is not None:
             self._deal(np.zeros(len(sizes), dtype=np.int8), continues)
         if pinned.any():
-            self.notes.append("Nothing is held out: the model to be continued has trained on nearly all of the text.")
+            self._note("no-split", "Nothing is held out: the base model has trained on nearly all of the text.")
         elif self.settings.group_by:
             tied = f", which copies of each other's text tie into {len(np.unique(units))}"
             raise UserError(
@@ -86,9 +92,7 @@ class HoldOut:
                 f", and a split needs {len(self.splits) + 1}. Group by another field, or leave the option out."
             )
         else:
-            self.notes.append(
-                "Nothing is held out: the text is too short, or repeats itself too much, to split without a leak."
-            )
+            self._note("no-split", "Nothing is held out: the text is too short or too repetitive to split.")
 
     def _cut(self, sizes: NDArray[np.int64], quota: Quota) -> NDArray[np.bool_] | None:
         """Cut the documents that are too long. Returns which sections go on from the one before, if any do."""
@@ -152,28 +156,26 @@ class HoldOut:
                     start += len(batch)
         pool.unlink()
         if continues is not None and (continues | np.roll(continues, -1))[sides > 0].any():
-            self.notes.append(
+            self._note(
+                "sections",
                 "To hold enough of it out, long documents were cut into sections (§). "
-                "Scores are for unseen sections of the same text."
+                "Scores are for unseen sections of the same text.",
             )
 
-    def _remarks(self, sides: Sides, units: Labels, quota: Quota, pinned: NDArray[np.bool_]) -> list[str]:
-        notes = []
+    def _remark(self, sides: Sides, units: Labels, quota: Quota, pinned: NDArray[np.bool_]) -> None:
         if pinned.any():
-            notes.append(
-                f"Kept in train, as the base model has trained on them: {counted(int(pinned.sum()), 'document')}."
-            )
+            self._note("seen-by-base", f"Documents kept in train, as the base model trained on them: {pinned.sum():,}.")
         if self._exactly and quota.bytes == MOST_HELD_OUT_BYTES:
-            notes.append(f"Each held-out split is capped at {scaled(MOST_HELD_OUT_BYTES, 'B')}.")
+            self._note("capped", f"Each held-out split is capped at {scaled(MOST_HELD_OUT_BYTES, 'B')}.")
         if self._exactly and "test" in self.splits:
             count, unit = len(np.unique(units[sides == 2])), "group" if self.settings.group_by else "document"
-            notes += few_units(count, unit, "Add text, or raise --held-out.")
-        return notes
+            self.notes += few_units(count, unit, "Add text, or raise --held-out.")
 
 
-def few_units(count: int, unit: str, remedy: str) -> list[str]:
+def few_units(count: int, unit: str, remedy: str) -> list[Note]:
     outcome = "no interval, and no winner" if count < FEWEST_UNITS else "wide intervals"
-    return [f"The test split has only {counted(count, unit)}, which gives {outcome}. {remedy}"] * (count < ENOUGH_UNITS)
+    text = f"The test split has only {counted(count, unit)}, which gives {outcome}. {remedy}"
+    return [Note(code="few-units", text=text)] if count < ENOUGH_UNITS else []
 
 
 def _first(pair: tuple[int, Document]) -> int:

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lmlab.configs.record import Record
+
+from ..base.storage import cached_record
 from ..progress import listener
-from ..storage import cached, read_json, write_json
 from .corpus import Corpus
 from .documents import Document
 from .shingles import Hashes, shingles
@@ -17,35 +19,44 @@ _MOST_PASSAGES = 4_000_000  # of more held-out text than this, an even sample of
 _WORST = 5
 
 
-def check_leaks(corpus: Corpus) -> dict[str, Any]:
+class Case(Record):
+    id: str
+    share: float
+
+
+class Overlap(Record):
+    share: float  # of all passages
+    mostly_copied: int  # documents
+    worst: list[Case]
+
+
+class _Leaks(Record):
+    splits: dict[str, Overlap]
+
+
+def check_leaks(corpus: Corpus) -> dict[str, Overlap]:
     """The overlap of each held-out split with train."""
     splits = [name for name in ("validation", "test") if corpus.has(name)]
 
-    def check() -> dict[str, Any]:
+    def check() -> _Leaks:
         documents = {name: list(corpus.documents(name)) for name in splits}
         found, total = _passages_found([d.text for name in splits for d in documents[name]], corpus.texts("train"))
         bounds = np.cumsum([len(documents[name]) for name in splits])[:-1]
         parts = zip(splits, np.split(found, bounds), np.split(total, bounds), strict=True)
-        return {name: _summary(documents[name], *counts) for name, *counts in parts}
+        return _Leaks(splits={name: _summary(documents[name], *counts) for name, *counts in parts})
 
-    if not splits:
-        return {}
-    folder = cached("leaks", corpus.cache_name, lambda draft: write_json(draft / "leaks.json", check()))
-    return dict(read_json(folder / "leaks.json"))
+    return cached_record(_Leaks, corpus.summary.cache_name, check).splits if splits else {}
 
 
-def overlap(documents: Sequence[Document], training_texts: Iterable[str]) -> dict[str, Any]:
+def overlap(documents: Sequence[Document], training_texts: Iterable[str]) -> Overlap:
     return _summary(documents, *_passages_found([document.text for document in documents], training_texts))
 
 
-def _summary(documents: Sequence[Document], found: NDArray[Any], total: NDArray[Any]) -> dict[str, Any]:
+def _summary(documents: Sequence[Document], found: NDArray[Any], total: NDArray[Any]) -> Overlap:
     shares = found / np.maximum(total, 1)
-    worst = [index for index in np.argsort(-shares, kind="stable")[:_WORST] if shares[index]]
-    return {
-        "share": float(found.sum() / max(total.sum(), 1)),
-        "mostly_copied": int(np.sum(shares > 0.5)),
-        "worst": [{"id": documents[index].id, "share": float(shares[index])} for index in worst],
-    }
+    worst = [Case(id=documents[i].id, share=float(shares[i])) for i in np.argsort(-shares, kind="stable")[:_WORST]]
+    share = float(found.sum() / max(total.sum(), 1))
+    return Overlap(share=share, mostly_copied=int(np.sum(shares > 0.5)), worst=[case for case in worst if case.share])
 
 
 def _passages_found(held_out: Sequence[str], training_texts: Iterable[str]) -> tuple[NDArray[Any], NDArray[Any]]:

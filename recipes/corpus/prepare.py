@@ -3,23 +3,25 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow.compute
 import xxhash
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..figures import counted, some_of
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Note
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import counted, some_of
+from ..base.storage import digest, write_json
 from ..progress import listener
-from ..storage import digest, write_json
 from .arrow import read_batches, read_documents, read_hashes, read_sizes, read_texts, write_documents
 from .documents import STREAMED_SECTIONS, Document
 from .holdout import HoldOut, few_units
 from .seen import Memory, seen_by
 from .source import Source, Tally
 from .split import SPLITS
+from .summary import CorpusSummary, Excerpt, SplitSize
 
 _EXCERPT_CHARACTERS = 300
 
@@ -49,20 +51,21 @@ def prepare(
             "." if "a line of a file" in tally.kinds else ", or cut it with --documents paragraph."
         )
         notes += few_units(len(read_sizes(splits["test"])), "document", remedy)
-    notes += [f"{what[0].upper()}{what[1:]}: {count:,}." for what, count in tally.counts.items() if count]
+    counts = (f"{what[0].upper()}{what[1:]}: {count:,}." for what, count in tally.counts.items() if count)
+    notes += [Note(code="counted", text=text) for text in counts]
     if tally.with_keys:
-        notes.append(f"Skipped as holding keys or passwords: {some_of(tally.with_keys, 6)}.")
-    summary = {
-        "fingerprint": fingerprint(folder),
-        "rules": settings.rules,
-        "already_split": given,
-        "splits": {name: _describe(path) for name, path in splits.items()},
-        "copies": holding.copies,
-        "section_length": holding.section_length,
-        "document": tally.sentence(),
-        "excerpt": _excerpt(splits["train"]),
-        "notes": holding.notes + notes,
-    }
+        notes.append(Note(code="keys", text=f"Skipped as holding keys or passwords: {some_of(tally.with_keys, 6)}."))
+    summary = CorpusSummary(
+        fingerprint=fingerprint(folder),
+        rules=settings.rules,
+        already_split=given,
+        splits={name: _describe(path) for name, path in splits.items()},
+        copies=holding.copies,
+        section_length=holding.section_length,
+        document=tally.sentence(),
+        excerpt=_excerpt(splits["train"]),
+        notes=holding.notes + notes,
+    )
     write_json(folder / "summary.json", summary)
 
 
@@ -77,7 +80,7 @@ def _read(source: Source, parts: Sequence[str], settings: CorpusSettings, tally:
                 yield document
 
 
-def _drop_seen(folder: Path, split: str, base: Sequence[Memory]) -> list[str]:
+def _drop_seen(folder: Path, split: str, base: Sequence[Memory]) -> list[Note]:
     """Take out of a given split what the model to be continued has trained on."""
     path = folder / f"{split}.arrow"
     seen = seen_by(base, read_texts(path))
@@ -87,7 +90,8 @@ def _drop_seen(folder: Path, split: str, base: Sequence[Memory]) -> list[str]:
     if not seen.all():
         write_documents(path, itertools.compress(read_documents(whole), ~seen))
     whole.unlink()
-    return [f"Left out of {split}, as the base model has trained on them: {counted(int(seen.sum()), 'document')}."]
+    text = f"Left out of {split}, as the base model has trained on them: {counted(int(seen.sum()), 'document')}."
+    return [Note(code="seen-by-base", text=text)]
 
 
 def fingerprint(folder: Path) -> str:
@@ -95,15 +99,14 @@ def fingerprint(folder: Path) -> str:
     return digest({split: xxhash.xxh3_128_hexdigest(data) for split, data in hashes.items()})[:12]
 
 
-def _describe(path: Path) -> dict[str, Any]:
+def _describe(path: Path) -> SplitSize:
     sizes = read_sizes(path)
     characters = sum(int(pyarrow.compute.utf8_length(batch["text"]).to_numpy().sum()) for batch in read_batches(path))
-    # lengths[i] counts the documents of 2**i bytes up to 2**(i + 1).
     lengths = np.bincount(np.log2(sizes).astype(int)).tolist()
-    return {"documents": len(sizes), "bytes": int(sizes.sum()), "characters": characters, "lengths": lengths}
+    return SplitSize(documents=len(sizes), bytes=int(sizes.sum()), characters=characters, lengths=lengths)
 
 
-def _excerpt(train: Path) -> list[dict[str, str]]:
+def _excerpt(train: Path) -> list[Excerpt]:
     """The openings of a few documents from the middle of the training text: its start is often a README."""
     ends = np.cumsum(read_sizes(train))
     place, shown = int(np.searchsorted(ends, ends[-1] / 2)), []
@@ -112,7 +115,7 @@ def _excerpt(train: Path) -> list[dict[str, str]]:
             room = _EXCERPT_CHARACTERS
             for row in batch.slice(place, 3).to_pylist():
                 if room > _EXCERPT_CHARACTERS / 2:
-                    shown.append({"id": row["id"], "text": row["text"][:room] + "…" * (len(row["text"]) > room)})
+                    shown.append(Excerpt(id=row["id"], text=row["text"][:room] + "…" * (len(row["text"]) > room)))
                     room -= len(row["text"])
             break
         place -= len(batch)

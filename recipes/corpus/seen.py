@@ -9,7 +9,8 @@ import safetensors.numpy
 import xxhash
 from numpy.typing import NDArray
 
-from ...tokenizer.spans import batches
+from lmlab.tokenizer.spans import batches
+
 from .arrow import read_hashes, read_texts
 from .documents import Document, in_sections
 from .shingles import Hashes, shingles

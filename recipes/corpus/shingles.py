@@ -6,7 +6,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from ...tokenizer.spans import batches
+from lmlab.tokenizer.spans import batches
 
 Hashes = NDArray[np.uint64]
 

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from ...configs.errors import UserError
-from ...configs.schema import CorpusSettings
-from ..figures import joined_by
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Note
+from lmlab.configs.schema import CorpusSettings
+
+from ..base.formatting import joined_by
 from .documents import Counts, Document, in_units
 from .readers.fields import at_row, checked, choose_text, read_fields
 from .readers.rows import JsonNumber, Row, find_field, path_within
@@ -47,7 +49,7 @@ class Source:
     parts: Mapping[str, Callable[[Tally], Iterator[Document]]]  # WHOLE, or the splits that it came in
     content: str  # changes when anything read does
     description: str  # what was read
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)  # a hash of each
     may_be_cut: bool = True
     holds_keys: bool = False  # which only `corpus.rules: 1` reads

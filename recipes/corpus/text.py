@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from ...configs.errors import UserError
+from lmlab.configs.errors import UserError
 
 
 def canonical(text: str) -> str:

@@ -10,13 +10,14 @@ import numpy as np
 import tokenizers
 from numpy.typing import NDArray
 
-from ...tokenizer.codec import Ids, Tokenizer
-from ...tokenizer.load import load_tokenizer
-from ...tokenizer.spans import batches
-from ...tokenizer.spec import LOSSY_KINDS, Spec
-from ...tokenizer.train import train_tokenizer
+from lmlab.tokenizer.codec import Ids, Tokenizer
+from lmlab.tokenizer.load import load_tokenizer
+from lmlab.tokenizer.spans import batches
+from lmlab.tokenizer.spec import LOSSY_KINDS, Spec
+from lmlab.tokenizer.train import train_tokenizer
+
+from ..base.storage import cached
 from ..progress import listener
-from ..storage import cached
 from .corpus import Corpus
 
 SAMPLE_BYTES = 16_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
@@ -75,7 +76,7 @@ def token_stream(corpus: Corpus, split: str, tokenizer: Tokenizer) -> Stream:
 
     def build(folder: Path) -> None:
         lengths = array("q")
-        documents = corpus.summary["splits"][split]["documents"]
+        documents = corpus.summary.splits[split].documents
         with listener().task(f"Tokenizing {split}", documents) as advance, (folder / "ids").open("wb") as file:
             marker.tofile(file)
             encoded: Iterator[Ids] = tokenizer.encode_all(corpus.texts(split))

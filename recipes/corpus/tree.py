@@ -9,7 +9,8 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
-from ...configs.errors import UserError
+from lmlab.configs.errors import UserError
+
 from .readers.files import File
 
 

@@ -8,8 +8,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...tokenizer.repeats import word_by_word
-from ...tokenizer.stats import WORDS
+from lmlab.tokenizer.repeats import word_by_word
+from lmlab.tokenizer.stats import WORDS
+
 from .documents import Document
 
 _BETWEEN_DOCUMENTS, _UNSEEN = 0, 1

@@ -1,1 +1,1 @@
-"""A stock GPT-2, and the tuned path that trains it."""
+"""GPT-2's starting weights, and its tuned forward and backward pass."""

@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers import GPT2Model
 from transformers.activations import NewGELUActivation
 
-from .product import product
+from .matmul import matmul
 
 # Past this length, writing the attention matrix out costs a CPU more than SDPA's slow backward pass does.
 _LONGEST_PLAIN_ATTENTION = {torch.bfloat16: 1024, torch.float32: 256}
@@ -21,7 +21,7 @@ def hidden_states(
     """Return what the output layer sees, one row for each of the (batch, length) `ids`, computed in `dtype`."""
 
     def linear(layer: Any, x: Tensor) -> Tensor:
-        return product(x, layer.weight.to(dtype), layer.bias.to(dtype))
+        return matmul(x, layer.weight.to(dtype), layer.bias.to(dtype))
 
     batch, length = ids.shape
     x = (body.wte(ids) + body.wpe.weight[:length]).flatten(0, 1)

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .product import product
-from .rows import IGNORED
+from ..base.model import IGNORED
+from .matmul import matmul
 
 
 def chunk_length(other_side: Tensor) -> int:
@@ -20,7 +20,7 @@ def target_log_probabilities(hidden: Tensor, embeddings: Tensor, targets: Tensor
     chunk, totals = chunk_length(hidden), []
     of_targets = torch.zeros_like(targets, dtype=torch.float32)
     for start in range(0, len(embeddings), chunk):
-        logits = product(hidden, embeddings[start : start + chunk].T).float()
+        logits = matmul(hidden, embeddings[start : start + chunk].T).float()
         totals.append(logits[:, 0] - logits.log_softmax(-1)[:, 0])  # logsumexp, in one pass in place of four
         here = logits.gather(1, (targets[:, None] - start).clamp(0, logits.shape[1] - 1)).flatten()
         of_targets = torch.where(targets >= start, here, of_targets)
@@ -47,11 +47,11 @@ class _FusedOutput(torch.autograd.Function):
         places = torch.arange(len(targets), device=targets.device) % chunk * len(weights) + targets.clamp(min=0)
         for start in range(0, len(hidden), chunk):
             rows = slice(start, start + chunk)
-            error = product(hidden[rows], weights.T).softmax(-1)
+            error = matmul(hidden[rows], weights.T).softmax(-1)
             likelihoods[rows] = error.view(-1)[places[rows]]
             error.view(-1)[places[rows]] = likelihoods[rows] - 1  # probabilities minus the one-hot target
-            hidden_grad[rows] = product(error, weights)
-            embeddings_grad += product(hidden[rows].T, error)
+            hidden_grad[rows] = matmul(error, weights)
+            embeddings_grad += matmul(hidden[rows].T, error)
         ctx.save_for_backward(hidden_grad * trained, embeddings_grad.T.contiguous())
         return -(likelihoods.float().clamp(min=torch.finfo(torch.float32).tiny).log() * trained.flatten()).sum()
 

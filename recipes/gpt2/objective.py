@@ -9,19 +9,25 @@ import torch
 from torch import Tensor
 from transformers import GPT2Model
 
+from .cuda_graph import CudaGraphed
+from .foreach import foreach
 from .forward import hidden_states
-from .halves import Halves
 from .loss import summed_nll
-from .replay import Replayed
+from .threads import StepThreads
 
 
 class Objective(torch.nn.Module):
     """The output layer is tied to the embeddings, so `body` holds every weight of the model."""
 
-    def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, halves: Halves) -> None:
+    def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, threads: StepThreads) -> None:
         super().__init__()
-        self.body, self._dtype, self._dropout, self._halves = body, dtype, dropout, halves
-        self._weights, self.replayed = list(body.parameters()), Replayed(self._work)
+        self.body, self._dtype, self._dropout, self._threads = body, dtype, dropout, threads
+        self._weights, self.graphed = list(body.parameters()), CudaGraphed(self._work)
+
+    def weight_groups(self) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
+        """The blocks' matrices, the embeddings, and the gains and biases."""
+        matrices: list[Tensor] = [weight for weight in self.body.h.parameters() if weight.ndim == 2]
+        return matrices, [self.body.wte.weight, self.body.wpe.weight], [w for w in self._weights if w.ndim == 1]
 
     # `Trainer` walks the tree of modules four times a step through these two, which outlasts a small model's step.
     def parameters(self, recurse: bool = True) -> Iterator[torch.nn.Parameter]:
@@ -47,23 +53,26 @@ class Objective(torch.nn.Module):
             nll = summed_nll(hidden, body.wte.weight, targets.flatten())
             return [nll.detach(), *torch.autograd.grad(nll, weights)]
 
-    def forward(self, inputs: Tensor, targets: Tensor, weight: float) -> dict[str, Tensor]:
+    def forward(self, inputs: Any, targets: Any, weight: float) -> dict[str, Tensor]:
+        """They come as arrays, which `Trainer` leaves where they are: it would wait for the GPU to move tensors."""
         device = self._weights[0].device
-        inputs, targets = (ids.to(device, non_blocking=device.type == "cuda") for ids in (inputs, targets))
-        if self._halves.count > 1:
+        inputs, targets = (
+            torch.as_tensor(ids).to(device, non_blocking=device.type == "cuda") for ids in (inputs, targets)
+        )
+        if self._threads.count > 1:
             nll, *gradients = self._in_halves(inputs, targets)
         else:  # shorter rows come in too many lengths to record
             is_full = inputs.shape[1] == self.body.config.n_positions
-            nll, *gradients = (self.replayed if is_full else self._work)(inputs, targets)
+            nll, *gradients = (self.graphed if is_full else self._work)(inputs, targets)
         return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
     def _in_halves(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
         # Each half drops values by a generator of its own, so that it does not matter which draws first.
         generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (2,)).tolist())
         halves = list(zip(inputs.chunk(2), targets.chunk(2), generators, strict=False))
-        total, *others = self._halves.map(lambda half: self._work(*half), halves)
+        total, *others = self._threads.map(lambda half: self._work(*half), halves)
         for other in others:
-            torch._foreach_add_(total, other)
+            foreach("add_", total, other)
         return total
 
 
@@ -78,4 +87,4 @@ class _KnownGradients(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
-        return None, None, *torch._foreach_mul(gradients, scale)
+        return None, None, *foreach("mul", gradients, scale)

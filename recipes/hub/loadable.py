@@ -12,17 +12,16 @@ import tokenizers
 from pydantic import BaseModel, PositiveInt, ValidationError
 from safetensors import safe_open
 
-from ...configs.schema import NgramSettings
-from ...tokenizer.codec import Tokenizer
-from ...tokenizer.load import load_tokenizer
+from lmlab.configs.schema import NgramSettings
+from lmlab.tokenizer.codec import Tokenizer
+from lmlab.tokenizer.load import load_tokenizer
+
+from ..base.storage import read_json
 from ..ngram.files import DESCRIPTION, FORMAT
-from ..storage import read_json
-from .names import HubError
+from .names import WEIGHTS, Content, HubError, content_of
 
 RUN_FILES = ("result.json", "config.yaml")  # lmlab leaves these beside every model that it makes
 _STREAM = "stream.safetensors"
-# In the order in which transformers looks for them.
-_WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 _TOKENIZER_SETTINGS = ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json")
 _OLDER_VOCABULARIES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.model", "vocab.txt")
 
@@ -107,15 +106,14 @@ class _Folder:
 
 def check_loads(path: Path) -> set[str]:
     """Return the files that loading needs, or raise an error that names the one at fault."""
-    folder = _Folder(path)
-    # Any file of a model's marks the folder as one, or a model that had lost the others would pass as a tokenizer.
-    if folder.present(DESCRIPTION, _STREAM):
+    folder, content = _Folder(path), content_of(path)
+    if content is Content.COUNT_MODEL:
         _check_counts(folder)
-    elif folder.present("config.json", "generation_config.json", *_WEIGHTS):
+    elif content is Content.CAUSAL_LM:
         _check_network(folder)
     elif folder.is_a_runs():
         raise HubError(f"It has a run's result.json, but neither config.json nor {DESCRIPTION}.")
-    elif folder.present("tokenizer.json"):
+    elif content is Content.TOKENIZER:
         _tokenizer(folder)
     else:
         raise HubError(f"It holds no model or tokenizer: none of config.json, {DESCRIPTION}, tokenizer.json.")
@@ -151,7 +149,7 @@ def _check_network(folder: _Folder) -> None:
         is_gpt2 = config.model_type == "gpt2" and not config.quantization_config
         gpt2 = _Gpt2Config.model_validate_json(path.read_bytes()) if is_gpt2 else None
     folder.check_json(["generation_config.json"])
-    weights = (folder.present(*_WEIGHTS) or _WEIGHTS)[0]
+    weights = (folder.present(*WEIGHTS) or WEIGHTS)[0]
     shapes = _sharded(folder, weights) if weights.endswith(".json") else _shapes(folder, weights)
     if gpt2 and "safetensors" in weights:
         _check_fit(gpt2, shapes, weights)

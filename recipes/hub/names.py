@@ -1,12 +1,16 @@
 """Which repo ids, revisions and file paths the hub accepts. None of them can reach outside its folder."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
+from enum import StrEnum
+from pathlib import Path
 
-from ...configs import system
-from ...configs.errors import UserError
+from lmlab.configs import system
+from lmlab.configs.errors import UserError
 
 NAMESPACE = "lab"
+# In the order in which transformers looks for them.
+WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 REF_PREFIXES = {"branches": "refs/heads/", "tags": "refs/tags/"}  # of git's full names
 _PART = r"\w(?:[\w.-]{0,94}\w)?"
@@ -71,3 +75,24 @@ def repo_and_revision(name: str) -> tuple[str, str]:
     """Read REPO or REPO@REVISION."""
     repo_id, _, revision = name.partition("@")
     return repo_id, revision or "main"
+
+
+class Content(StrEnum):
+    COUNT_MODEL = "count model"
+    CAUSAL_LM = "causal LM"
+    TOKENIZER = "tokenizer"
+    OTHER = "other"
+
+
+# Any file of a model's marks a folder as one, or a model that had lost the others would pass as a tokenizer.
+_MARKS = {
+    Content.COUNT_MODEL: {"ngram.json", "stream.safetensors"},
+    Content.CAUSAL_LM: {"config.json", "generation_config.json", *WEIGHTS},
+    Content.TOKENIZER: {"tokenizer.json"},
+}
+
+
+def content_of(files: Collection[str] | Path) -> Content:
+    """What a folder holds, or a revision with these files."""
+    files = [path.name for path in files.glob("*")] if isinstance(files, Path) else files
+    return next((content for content, marks in _MARKS.items() if not marks.isdisjoint(files)), Content.OTHER)

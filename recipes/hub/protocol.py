@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from .ignore import NEVER_PUBLISHED
-from .names import HubError, check_path
+from .names import Content, HubError, check_path, content_of
 from .repo import Commit, Repo
 
 
 def model_info(repo: Repo, commit: Commit) -> dict[str, Any]:
-    is_model = "config.json" in commit["files"]
+    is_model = content_of(commit["files"]) is Content.CAUSAL_LM
     return {
         "id": repo.id,
         "author": repo.id.partition("/")[0],

@@ -1,16 +1,17 @@
 """Put folders on the hub."""
 
+import contextlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
-from ..storage import digest, read_json
+from lmlab.configs.record import Record
+
+from ..base.storage import digest, read_json
 from .ignore import GITIGNORE, Ignored
-from .names import NAMESPACE, HubError
+from .names import NAMESPACE, Content, HubError, content_of
 from .repo import Change, Commit, File, Repo, identify
 from .store import Hub
 
-_MARKS_OF_CONTENT = ("config.json", "ngram.json", "tokenizer.json")
 _SCORES = ("bits_per_byte", "reference_perplexity", "perplexity")
 
 
@@ -64,23 +65,24 @@ def publish(hub: Hub, name: str, model: Path, snapshots: Mapping[str, Path]) -> 
     raise HubError(f"{repo.id} holds another experiment. Remove it with `lmlab hub rm`.")
 
 
-def summarize(repo: Repo) -> dict[str, Any]:
-    """One line of `lmlab hub list`."""
-    head = repo.resolve("main")
-    files = head["files"]
-    kinds = zip(_MARKS_OF_CONTENT, ("causal LM", "count model", "tokenizer"), strict=True)
-    try:
-        result = read_json(repo.blob(files["result.json"]))
+class RepoSummary(Record):
+    id: str
+    kind: Content
+    bits_per_byte: float | None
+    reference_perplexity: float | None
+    perplexity: float | None
+    data: str | None  # its fingerprint
+    tags: list[str]
+    bytes: int
+    updated: str
+
+
+def summarize(repo: Repo) -> RepoSummary:
+    head, scores, data = repo.resolve("main"), dict.fromkeys(_SCORES), None
+    with contextlib.suppress(KeyError, TypeError, ValueError, OSError):  # anyone may push a file of that name
+        result = read_json(repo.blob(head["files"]["result.json"]))
         scores = {key: result["test"][key] and float(result["test"][key]) for key in _SCORES}
         data = str(result["corpus"]["fingerprint"])
-    except (KeyError, TypeError, ValueError, OSError):  # anyone may push a file of that name
-        scores, data = dict.fromkeys(_SCORES), None
-    return {
-        "id": repo.id,
-        "kind": next((kind for mark, kind in kinds if mark in files), "other"),
-        **scores,
-        "data": data,
-        "tags": list(repo.refs()["tags"]),
-        "bytes": sum(file["size"] for file in files.values()),
-        "updated": head["date"],
-    }
+    size, tags = sum(file["size"] for file in head["files"].values()), list(repo.refs()["tags"])
+    kind = content_of(head["files"])
+    return RepoSummary(id=repo.id, kind=kind, data=data, tags=tags, bytes=size, updated=head["date"], **scores)

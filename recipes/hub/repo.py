@@ -21,8 +21,9 @@ from typing import Any, TypedDict
 
 from filelock import FileLock
 
-from ...configs import system
-from ..storage import atomic, read_json, sweep, write_text
+from lmlab.configs import system
+
+from ..base.storage import atomic, read_json, sweep, write_text
 from .names import COMMIT_ID, REF_PREFIXES, HubError, check_path, check_ref, check_together, short_ref
 
 FORMAT = 2

@@ -14,7 +14,8 @@ from fastapi.responses import FileResponse, JSONResponse
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from ...configs.errors import UserError
+from lmlab.configs.errors import UserError
+
 from .guard import Guard
 from .ignore import GITIGNORE, Ignored
 from .names import NAMESPACE, REF_PREFIXES, HubError, short_ref

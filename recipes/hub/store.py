@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from ..storage import atomic, is_occupied, remove
+from ..base.storage import atomic, is_occupied, remove
 from .names import NAMESPACE, HubError, is_repo_id
 from .repo import Commit, File, Repo, commit_id, identify
 

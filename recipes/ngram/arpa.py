@@ -5,8 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...tokenizer.codec import Tokenizer
-from ..storage import atomic
+from lmlab.tokenizer.codec import Tokenizer
+
+from ..base.storage import atomic
 from .model import NgramModel
 
 KENLM_ORDERS = range(2, 7)  # as it is usually built

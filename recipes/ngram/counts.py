@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...tokenizer.codec import Ids
+from lmlab.tokenizer.codec import Ids
 
 Indices = NDArray[np.integer]  # of n-grams on one level; ABSENT where there is none
 ABSENT = -1

@@ -5,10 +5,11 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
-from ...configs.schema import NgramSettings
-from ...tokenizer.load import load_tokenizer
+from lmlab.configs.schema import NgramSettings
+from lmlab.tokenizer.load import load_tokenizer
+
+from ..base.storage import read_json, write_json
 from ..corpus.tokens import Stream
-from ..storage import read_json, write_json
 from .model import NgramModel, Training
 
 FORMAT = 1

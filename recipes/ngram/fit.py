@@ -3,10 +3,17 @@
 import itertools
 from collections.abc import Sequence
 
-from ...configs.errors import UserError
-from ...configs.schema import NgramSettings
-from ..memory import memory_limit
-from ..model import Window
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Note
+from lmlab.configs.schema import NgramSettings
+from lmlab.tokenizer.spec import parse_spec
+from lmlab.tokenizer.train import train_tokenizer
+
+from ..base.memory import memory_limit
+from ..base.model import Window
+from ..corpus.documents import Document, in_units
+from ..corpus.text import canonical
+from ..corpus.tokens import Stream
 from .counts import BYTES_PER_NGRAM
 from .model import NgramModel, Training
 from .smoothing import FALLBACK_DISCOUNTS
@@ -44,8 +51,19 @@ def fit(training: Training, settings: NgramSettings, validation: Sequence[Window
     return best
 
 
-def smoothing_notes(model: NgramModel) -> list[str]:
+def smoothing_notes(model: NgramModel) -> list[Note]:
     orders = ", ".join(str(n) for n, weights in enumerate(model.weights, 1) if weights.used_fallback)
     discounts = ", ".join(f"{discount:g}" for discount in FALLBACK_DISCOUNTS)
     note = f"Too few rare n-grams to estimate Kneser-Ney discounts for order {orders}: {discounts} stand in."
-    return [note] if orders else []
+    return [Note(code="discounts", text=note)] if orders else []
+
+
+def count_text(text: str, documents: str, tokenizer: str, settings: NgramSettings) -> NgramModel:
+    """A model of all of a short text, with no split and no files, for trying things."""
+    whole = Document("line" if documents == "line" else "text", canonical(text))
+    parts, spec = [part for part in in_units(whole, documents) if part.text.strip()], parse_spec(tokenizer)
+    if not parts or not spec:
+        raise UserError("Give some training text, and a kind of tokenizer.")
+    trained = train_tokenizer(spec, (part.text for part in parts))
+    stream = Stream.of(trained.encode_all(part.text for part in parts), trained.end_id)
+    return fit(Training(trained, stream, [part.id for part in parts], open_vocabulary=False), settings)

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...configs.schema import NgramSettings
-from ...tokenizer.codec import Ids, Tokenizer
+from lmlab.configs.schema import NgramSettings
+from lmlab.tokenizer.codec import Ids, Tokenizer
+
+from ..base.model import Floats, Occurrence, Window
 from ..corpus.tokens import Stream
-from ..model import Floats, Occurrence, Window
 from .counts import ABSENT, Level, count_levels
 from .smoothing import Lookup, Weights, probabilities, weigh
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...configs.schema import NgramSettings
-from ..model import Floats
+from lmlab.configs.schema import NgramSettings
+
+from ..base.model import Floats
 from .counts import Indices, Level
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...tokenizer.codec import Tokenizer
-from ..model import Floats, Window
+from lmlab.tokenizer.codec import Tokenizer
+
+from ..base.model import Floats, Window
 
 
 class UniformModel:

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from ..figures import scaled
-from ..runs import Result
-from ..storage import atomic
+from ..base.formatting import scaled
+from ..base.storage import atomic
+from ..runs.results import Row, RunResult
 from .table import harmless
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -35,12 +35,12 @@ _STYLE: Any = {
 }
 
 
-def write_charts(folder: Path, runs: Mapping[str, Sequence[Result]], rows: Sequence[Result] = ()) -> list[Path]:
+def write_charts(folder: Path, runs: Mapping[str, Sequence[RunResult]], rows: Sequence[Row]) -> list[Path]:
     """`runs` has each row's results under its name. Returns the files written."""
     curves = {
         name: seeds
         for name, seeds in runs.items()
-        if len(seeds[0]["checks"]) > 1 and seeds[0]["checks"][0]["validation_bits_per_byte"]
+        if len(seeds[0].checks) > 1 and seeds[0].checks[0].validation_bits_per_byte
     }
     paths = []
     with rc_context(_STYLE), warnings.catch_warnings():
@@ -69,17 +69,17 @@ def _save(axes: Axes, path: Path) -> Path:
     return path
 
 
-def _learning_curves(curves: Mapping[str, Sequence[Result]], measure: str) -> Axes:
+def _learning_curves(curves: Mapping[str, Sequence[RunResult]], measure: str) -> Axes:
     axes = _axes(_AXES[measure], "Validation bits per byte")
     for (name, seeds), colour in zip(curves.items(), itertools.cycle(_COLOURS)):
         x, y = (
-            np.array([[check[key] for check in seed["checks"][1:]] for seed in seeds], dtype=float).mean(axis=0)
+            np.array([[check[key] for check in seed.checks[1:]] for seed in seeds], dtype=float).mean(axis=0)
             for key in (measure, "validation_bits_per_byte")
         )
         axes.plot(x, y, color=colour, marker="o", markersize=2.5, linewidth=1.6, label=harmless(name))
-        baselines = seeds[0]["baseline_details"]["validation_bits_per_byte"]
-        axes.axhline(baselines["ngram"], color=colour, linestyle="--", linewidth=0.9)
-        axes.axhline(baselines["uniform"], color=colour, linestyle=":", linewidth=0.9)
+        baselines = seeds[0].baseline_details.validation_bits_per_byte if seeds[0].baseline_details else {}
+        for baseline, bits in baselines.items():
+            axes.axhline(bits or np.nan, color=colour, linestyle="--" if baseline == "ngram" else ":", linewidth=0.9)
     axes.plot([], [], color="#555555", linestyle="--", linewidth=0.9, label="count model")
     axes.plot([], [], color="#555555", linestyle=":", linewidth=0.9, label="uniform guess")
     # A log scale from just under the lowest point, so that the gaps which decide stay visible below the uniform guess.
@@ -95,22 +95,20 @@ def _learning_curves(curves: Mapping[str, Sequence[Result]], measure: str) -> Ax
     return axes
 
 
-def _size_series(rows: Sequence[Result]) -> dict[str, list[Result]]:
+def _size_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
     """The kinds of tokenizer that were tried at more than one size."""
-    series: dict[str, list[Result]] = {}
-    for row in sorted(rows, key=lambda row: row["tokenizer_stats"]["vocabulary"]):
-        if row["test"]["bits_per_byte"]:
-            series.setdefault(row["tokenizer"].partition(":")[0] + " n-gram" * (row["model"] == "ngram"), []).append(
-                row
-            )
+    series: dict[str, list[Row]] = {}
+    for row in sorted(rows, key=lambda row: row.tokenizer_stats.vocabulary):
+        if row.test.bits_per_byte:
+            series.setdefault(row.tokenizer.partition(":")[0] + " n-gram" * bool(row.order), []).append(row)
     return {kind: some for kind, some in series.items() if len(some) > 1}
 
 
-def _by_vocabulary(series: Mapping[str, Sequence[Result]]) -> Axes:
+def _by_vocabulary(series: Mapping[str, Sequence[Row]]) -> Axes:
     axes = _axes("Vocabulary size", "Test bits per byte")
-    sizes = {kind: [row["tokenizer_stats"]["vocabulary"] for row in rows] for kind, rows in series.items()}
+    sizes = {kind: [row.tokenizer_stats.vocabulary for row in rows] for kind, rows in series.items()}
     for (kind, rows), colour in zip(series.items(), itertools.cycle(_COLOURS)):
-        axes.plot(sizes[kind], [row["test"]["bits_per_byte"] for row in rows], color=colour, marker="o", label=kind)
+        axes.plot(sizes[kind], [row.test.bits_per_byte or 0 for row in rows], color=colour, marker="o", label=kind)
     ticks = sorted({size for some in sizes.values() for size in some})
     axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.minorticks_off()

@@ -5,22 +5,25 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import jinja2
-import yaml
+from huggingface_hub import EvalResult, ModelCardData
+from markupsafe import Markup
 
-from .. import figures
-from ..runs import Result, read_result
+from ..base import formatting
+from ..base.storage import write_text
+from ..runs.folder import read_run
+from ..runs.results import Comparison, Result, Row, RunResult
 from ..scoring.surprise import FREQUENT, KINDS
-from ..storage import write_text
-from . import tables
+from . import columns, tables
 from .table import Table, csv_text, harmless, markdown_text
-from .verdict import method, run_verdict
-from .votes import standings
+from .verdict import method, verdict_of
+from .votes import votes_table, win_rates
 
 TEMPLATES = Path(__file__).parent / "templates"
 DARKEST_BITS = 20  # for one word
+
+Runs = Mapping[str, Sequence[RunResult]]  # each row's results under its name, one for each seed
 
 
 @cache
@@ -34,87 +37,84 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(harmless=harmless, markdown=markdown_text)
-    environment.globals.update(tables=tables, figures=figures, darkest_bits=DARKEST_BITS)
+    environment.globals.update(tables=tables, columns=columns, formatting=formatting, darkest_bits=DARKEST_BITS)
     return environment
 
 
-def write_run_report(folder: Path, result: Result) -> None:
-    table = tables.run_scores(result) if result["test"] else None
-    if table:
-        scores = {result["model"]: result["test"]} | result.get("baselines", {})
-        _write_table(folder, table, [["model", *result["test"]], *([name, *s.values()] for name, s in scores.items())])
-    _write_page(folder, result, [run_verdict(result)], table, {result["tokenizer"]: [result]})
+def part(name: str, *arguments: object) -> Markup:
+    """One macro of parts.html.jinja."""
+    return Markup(getattr(templates().get_template("parts.html.jinja").module, name)(*arguments))
 
 
-def write_comparison_report(folder: Path, result: Result, redraw: bool = True) -> None:
-    rows, table = result["rows"], tables.comparison_table(result)
-    runs = {tables.row_name(row, rows): [read_result(folder / run) or {} for run in row["runs"]] for row in rows}
-    _write_table(folder, table, tables.comparison_values(result))
-    _write_page(folder, result, result["verdict"], table, runs, redraw)
+def main_table(result: Result) -> Table | None:
+    if isinstance(result, Comparison):
+        return columns.comparison_table(result)
+    return tables.run_scores(result) if isinstance(result, RunResult) and result.test else None
 
 
-def _write_table(folder: Path, table: Table, values: Sequence[Sequence[object]]) -> None:
-    write_text(folder / "table.md", f"{table.markdown()}\n{markdown_text(table.caption)}\n")
-    write_text(folder / "table.csv", csv_text(values))
+def charts_in(folder: Path) -> dict[str, str]:
+    return {path.stem: base64.b64encode(path.read_bytes()).decode() for path in sorted(folder.glob("charts/*.png"))}
 
 
-def _write_page(
-    folder: Path,
-    result: Result,
-    verdict: Sequence[str],
-    table: Table | None,
-    runs: Mapping[str, Sequence[Result]],
-    redraw: bool = True,
-) -> None:
-    charts = sorted(folder.glob("charts/*.png"))
-    if redraw and result.get("model") != "ngram":  # matplotlib takes longer to import than counting takes
-        from .charts import write_charts
-
-        earlier, charts = charts, write_charts(folder / "charts", runs, result.get("rows", ()))
-        for stale in {*earlier} - {*charts}:
-            stale.unlink()
-    votes = standings(folder, result) if "verdict" in result else []
-    page = (
-        templates()
-        .get_template("report.html.jinja")
-        .render(
-            result=result,
-            verdict=verdict,
-            method=method(result, [seeds[0] for seeds in runs.values()]),
-            table=table,
-            charts={path.stem: base64.b64encode(path.read_bytes()).decode() for path in charts},
-            runs={name: seeds[0] for name, seeds in runs.items()},
-            kinds=_kinds_table(runs),
-            votes=tables.votes_table(votes) if votes else None,
-        )
-    )
-    write_text(folder / "report.html", page)
+def write_run_report(result: RunResult) -> None:
+    runs = {result.tokenizer: [result]}
+    if len(result.checks) > 1:
+        _draw(result, runs, [])
+    scores = {result.model: result.test} | (result.baselines or {})
+    values = [[name, *score.values()] for name, score in scores.items() if score]
+    _write(result, runs, [["model", *(result.test or ())], *values], votes=None)
 
 
-def _kinds_table(runs: Mapping[str, Sequence[Result]]) -> Table:
+def write_comparison_report(result: Comparison, redraw: bool = True) -> None:
+    runs = {columns.row_name(row, result): [read_run(Path(result, run)) for run in row.runs] for row in result.rows}
+    if redraw:
+        _draw(result, runs, result.rows)
+    rates = win_rates(result)
+    _write(result, runs, columns.comparison_values(result), votes_table(rates) if rates else None)
+
+
+def _draw(result: Result, runs: Runs, rows: Sequence[Row]) -> None:
+    from .charts import write_charts  # matplotlib takes longer to import than counting takes
+
+    folder = Path(result, "charts")
+    for stale in {*folder.glob("*.png")} - {*write_charts(folder, runs, rows)}:
+        stale.unlink()
+
+
+def _write(result: Result, runs: Runs, values: Sequence[Sequence[object]], votes: Table | None) -> None:
+    folder, firsts = Path(result), {name: seeds[0] for name, seeds in runs.items()}
+    if table := main_table(result):
+        write_text(folder / "table.md", f"{table.markdown()}\n{markdown_text(table.caption)}\n")
+        write_text(folder / "table.csv", csv_text(values))
+    template = templates().get_template("report.html.jinja")
+    words = {"verdict": verdict_of(result), "method": method(result, list(firsts.values()))}
+    shown = {"table": table, "charts": charts_in(folder), "kinds": _kinds_table(runs), "votes": votes}
+    write_text(folder / "report.html", template.render(result=result, runs=firsts, **words, **shown))
+
+
+def _kinds_table(runs: Runs) -> Table:
     parts = {
-        name: [fmean(seed["surprise"]["kinds"][kind] for seed in seeds) for kind in KINDS]
+        name: [fmean(seed.surprise.kinds[kind] for seed in seeds if seed.surprise) for kind in KINDS]
         for name, seeds in runs.items()
-        if seeds[0]["surprise"]
+        if seeds[0].surprise
     }
-    rows = [[name, *map(figures.number, [*some, sum(some)])] for name, some in parts.items()]
+    rows = [[name, *map(formatting.number, [*some, sum(some)])] for name, some in parts.items()]
     caption = (
         f"A frequent word stands {FREQUENT} times or more in the training text. The space before a word counts with it."
     )
     return Table(["Bits per byte spent on", *map(str.capitalize, KINDS), "All"], rows, caption=caption).transposed()
 
 
-def model_card(result: Result, step: int | None = None) -> str:
-    """`step` is given for a snapshot, which has no test score of its own."""
-    header: dict[str, Any] = {"tags": ["lmlab"]}
-    if result["model"] == "gpt2":
-        header |= {"library_name": "transformers", "pipeline_tag": "text-generation"}
-    test = result["test"] if step is None else None
-    measures = ("reference_perplexity", "bits_per_byte", "bits_per_character", "perplexity")
-    if metrics := [{"type": name, "value": round(test[name], 4)} for name in measures if test and test[name]]:
-        corpus = result["corpus"]
-        dataset = {"name": corpus["name"], "type": corpus["name"], "split": "test", "revision": corpus["fingerprint"]}
-        results = [{"task": {"type": "text-generation"}, "dataset": dataset, "metrics": metrics}]
-        header["model-index"] = [{"name": tables.model_name(result), "results": results}]
-    body = templates().get_template("card.md.jinja").render(result=result, step=step, verdict=run_verdict(result))
-    return f"---\n{yaml.safe_dump(header, sort_keys=False)}---\n\n{body}\n"
+def model_card(result: RunResult) -> str:
+    corpus, test = result.corpus, result.test
+    dataset = {"dataset_split": "test", "dataset_revision": corpus.fingerprint}
+    scores = [
+        EvalResult("text-generation", corpus.name, corpus.name, name, round(test[name], 4), **dataset)  # type: ignore[arg-type]
+        for name in ("reference_perplexity", "bits_per_byte", "bits_per_character", "perplexity")
+        if test and test[name]
+    ]
+    header = ModelCardData(tags=["lmlab"], model_name=tables.model_name(result), eval_results=scores or None)
+    if result.steps:
+        header.library_name, header.pipeline_tag = "transformers", "text-generation"
+    body = templates().get_template("card.md.jinja").render(result=result, verdict=verdict_of(result)[0])
+    return f"---\n{header.to_yaml()}\n---\n\n{body}\n"

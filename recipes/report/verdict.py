@@ -2,160 +2,143 @@
 
 from collections.abc import Sequence
 
-from ...tokenizer.spec import parse_spec
-from ..corpus.split import FEWEST_UNITS
-from ..figures import counted, duration, perplexity, scaled
-from ..runs import Result
-from .tables import model_name, row_name
+from lmlab.tokenizer.spec import parse_spec
+
+from ..base.formatting import counted, duration, joined_by, perplexity, scaled
+from ..corpus.split import ENOUGH_UNITS, FEWEST_UNITS
+from ..runs.results import Comparison, Cost, Result, Row, RunResult
+from ..scoring.ranking import Lead
+from .columns import row_name
+from .tables import model_name
 
 _WELL_READ_EPOCHS = 8
 
 
-def run_verdict(result: Result) -> str:
-    if not result["test"]:
-        return "Nothing is held out for testing, so there is no score."
-    own, count = result["test"]["nll"], (result.get("baselines") or {}).get("ngram")
-    if not count or not own:
-        bits = result["test"]["bits_per_byte"]
-        figure = f"{bits:.3f} bits per byte" if bits else f"a perplexity of {perplexity(result['test']['perplexity'])}"
-        return f"The model ({model_name(result)}) has {figure} on the test split." if own else result["test"]["reason"]
-    rival = f"a Kneser-Ney {result['baseline_details']['order']}-gram on the same tokens"
-    saved, lead = 1 - own / count["nll"], result.get("lead")
+def verdict_of(result: Result) -> list[str]:
+    """First the finding, then what qualifies it."""
+    return [run_verdict(result)] if isinstance(result, RunResult) else result["verdict"]
+
+
+def run_verdict(result: RunResult) -> str:
+    test, count, lead = result.test, (result.baselines or {}).get("ngram"), result.lead
+    if not test or not test.nll:
+        return str(test.reason) if test else "Nothing is held out for testing, so there is no score."
+    if not (count and count.nll and result.baseline_details):
+        bits = test.bits_per_byte
+        figure = f"{bits:.3f} bits per byte" if bits else f"a perplexity of {perplexity(test.perplexity)}"
+        return f"The model ({model_name(result)}) has {figure} on the test split."
+    saved, rival = 1 - test.nll / count.nll, f"a Kneser-Ney {result.baseline_details.order}-gram on the same tokens"
     amount = f"GPT-2 needs {abs(saved):.1%} {'fewer' if saved > 0 else 'more'} bits for the test split than {rival}"
     if not lead:
         return f"{amount}. No interval was recorded, so this names no winner."
-    if not lead["interval"]:
-        return f"No winner: the test split has only {_units(lead)}, and an interval needs {FEWEST_UNITS}. {amount}."
-    low, high = sorted(end if saved > 0 else -end for end in lead["interval"])
+    if not lead.interval:
+        return f"{_no_winner(lead)} {amount}."
+    low, high = sorted(end if saved > 0 else -end for end in lead.interval)
     amount += f" (95% interval over {_units(lead)}: {low:.1%} to {high:.1%})."
     if low <= 0:
         return f"Too close to call. {amount}"
     return amount if saved > 0 else f"The count model wins. {amount} {_remedy([result])}"
 
 
-def _remedy(beaten: Sequence[Result]) -> str:
-    if any(row["epochs"] < _WELL_READ_EPOCHS and row["kept_step"] == row["steps"] for row in beaten):
+def _remedy(beaten: Sequence[Cost]) -> str:
+    if any((row.epochs or 0) < _WELL_READ_EPOCHS and row.kept_step == row.steps for row in beaten):
         return "GPT-2 may gain with a larger budget: raise --minutes or --steps."
     return "GPT-2 has learned what it can from this text, and needs more of it."
 
 
-def verdict(result: Result) -> list[str]:
-    """First the finding, then what qualifies it."""
-    rows = result["rows"]
-    ranked = sorted((row for row in rows if row["difference"] is not None), key=lambda row: row["difference"])
-    sentences = [_finding(result, ranked)]
-    if len(tied := _tied(ranked)) > 1:
-        shortest = max(tied, key=lambda row: row["tokenizer_stats"]["bytes_per_token"])
+def verdict(result: Comparison) -> list[str]:
+    ranked = sorted((row for row in result.rows if row.difference is not None), key=lambda row: row.difference or 0)
+    # The lowest row, and those whose distance from it may be nothing.
+    tied = [row for row in ranked if row.difference_interval and row.difference_interval[0] <= 0]
+    sentences = [_finding(result, ranked, tied)]
+    if len(tied) > 1:
+        shortest = row_name(max(tied, key=lambda row: row.tokenizer_stats.bytes_per_token), result)
         sentences.append(
-            f"If you must choose, {row_name(shortest, rows)} needs the fewest tokens for the text, "
-            "so it writes in the fewest steps."
+            f"If you must choose, {shortest} needs the fewest tokens for the text, so it writes in the fewest steps."
         )
-    sentences += [
-        f"{row_name(row, rows)} is not ranked. {row['test']['reason']}" for row in rows if row["difference"] is None
-    ]
-    if beaten := [row for row in ranked if row.get("count_model_wins")]:
-        sentences.append(
-            f"The count model wins over GPT-2 on the same tokens for {_and(beaten, rows)}. {_remedy(beaten)}"
-        )
-    if result["units"] >= FEWEST_UNITS and ranked:
+    unranked = (row for row in result.rows if row.difference is None)
+    sentences += [f"{row_name(row, result)} is not ranked. {row.test.reason}" for row in unranked]
+    if beaten := [row for row in ranked if row.count_model_wins]:
+        names = _names(beaten, result)
+        sentences.append(f"The count model wins over GPT-2 on the same tokens for {names}. {_remedy(beaten)}")
+    if result.units >= FEWEST_UNITS:
         sentences.append(_limits(result))
     return sentences
 
 
-def _tied(ranked: Sequence[Result]) -> list[Result]:
-    """The lowest row, and those whose distance from it may be nothing."""
-    return [row for row in ranked if row["difference_interval"] and row["difference_interval"][0] <= 0]
-
-
-def _finding(result: Result, ranked: Sequence[Result]) -> str:
-    rows, budget = result["rows"], _budget(result)
+def _finding(result: Comparison, ranked: Sequence[Row], tied: Sequence[Row]) -> str:
     if len(ranked) < 2:
         return "There is nothing to rank: that takes two rows with lossless tokenizers."
-    best, second = ranked[:2]
-    lowest = best["test"]["reference_perplexity"]
-    if result["units"] < FEWEST_UNITS:
-        return f"No winner: the test split has only {_units(result)}, and an interval needs {FEWEST_UNITS}."
-    if close := _tied(ranked)[1:]:
-        behind = [row for row in ranked[1:] if row not in close]
+    best, second, lowest = row_name(ranked[0], result), ranked[1], ranked[0].test.reference_perplexity or 0
+    if not second.difference_interval:
+        return _no_winner(result)
+    if len(tied) > 1:
+        behind = [row for row in ranked if row not in tied]
         return (
-            f"Too close to call between {_and([best, *close], rows)}{budget}. {row_name(best, rows)} has the lowest "
+            f"Too close to call between {_names(tied, result)}{_budget(result)}. {best} has the lowest "
             f"reference perplexity ({perplexity(lowest)}), but its lead is within the 95% interval."
-            + (f" It is clearly ahead of {_and(behind, rows)}." if behind else "")
+            + (f" It is clearly ahead of {_names(behind, result)}." if behind else "")
         )
-    low, high = (end / lowest for end in second["difference_interval"])
+    gap, low, high = (value / lowest for value in (second.difference or 0, *second.difference_interval))
     return (
-        f"{row_name(best, rows)} is best{budget}, with a reference perplexity of {perplexity(lowest)}. The next, "
-        f"{row_name(second, rows)}, is {second['difference'] / lowest:.1%} higher "
-        f"(95% interval: {low:.1%} to {high:.1%})."
+        f"{best} is best{_budget(result)}, with a reference perplexity of {perplexity(lowest)}. The next, "
+        f"{row_name(second, result)}, is {gap:.1%} higher (95% interval: {low:.1%} to {high:.1%})."
     )
 
 
-def _budget(result: Result) -> str:
-    if not (amount := result["budget"]):
+def _budget(result: Comparison) -> str:
+    if not (amount := result.budget):
         return " among count models"
-    return (
-        " at "
-        + {
-            "flops": f"{scaled(amount, 'FLOP')} of training",
-            "text": f"{scaled(amount, 'B')} of text seen",
-            "steps": f"{amount:,.0f} steps",
-            "time": f"{duration(amount)} of training",
-        }[result["match"]]
-        + (" for each GPT-2" if any(row["model"] == "ngram" for row in result["rows"]) else " each")
-    )
+    amounts = {
+        "flops": f"{scaled(amount, 'FLOP')} of training",
+        "text": f"{scaled(amount, 'B')} of text seen",
+        "steps": f"{amount:,.0f} steps",
+        "time": f"{duration(amount)} of training",
+    }
+    return f" at {amounts[result.match]} {'each' if all(row.steps for row in result.rows) else 'for each GPT-2'}"
 
 
-def _limits(result: Result) -> str:
-    covered = (
-        f"The intervals cover the choice of test text ({_units(result)}{', which is few' * (result['units'] < 20)})"
-    )
-    if not result["budget"]:
+def _limits(result: Comparison) -> str:
+    few = ", which is few" if result.units < ENOUGH_UNITS else ""
+    covered = f"The intervals cover the choice of test text ({_units(result)}{few})"
+    if not result.budget:
         return f"{covered}. Count models may rank tokenizers differently from GPT-2."
-    if result["seeds"] == 1:
+    if result.seeds == 1:
         return f"{covered}. They leave out the luck of the one seed (try --seeds 3), and other budgets and model sizes."
-    return f"{covered} and of seed ({result['seeds']} seeds). They leave out other budgets and model sizes."
+    return f"{covered} and of seed ({result.seeds} seeds). They leave out other budgets and model sizes."
 
 
-def _units(result: Result) -> str:
-    return counted(result["units"], "group" if result["grouped"] else "document")
+def _units(found: Comparison | Lead) -> str:
+    return counted(found.units, "group" if found.grouped else "document")
 
 
-def _and(some: Sequence[Result], rows: Sequence[Result]) -> str:
-    *others, last = (row_name(row, rows) for row in some)
-    return f"{', '.join(others)} and {last}" if others else last
+def _no_winner(found: Comparison | Lead) -> str:
+    return f"No winner: the test split has only {_units(found)}, and an interval needs {FEWEST_UNITS}."
 
 
-def method(result: Result, runs: Sequence[Result]) -> list[str]:
-    """How the figures of a run or a comparison came about. `runs` has one run for each row."""
-    splits, sentences = result["corpus"]["splits"], []
-    if result["corpus"]["already_split"]:
-        sentences.append("The corpus came already split.")
-    elif len(splits) > 1:
-        sentences.append("Documents were split by a hash of their content or group, before any tokenizing.")
-    else:
-        sentences.append("All of the text was trained on.")
-    if len(splits) > 1 and any(parse_spec(run["tokenizer"]) for run in runs):
-        sentences.append("Tokenizers that lmlab trained saw only the train split.")
-    if "validation" in splits and any(run["model"] == "gpt2" for run in runs):
-        sentences.append("Validation chose which step of GPT-2 to keep.")
-    if any(run.get("order_chosen") for run in runs):
-        sentences.append("Validation chose the count model's order.")
-    if "test" in splits:
-        sentences.append("The test split chose nothing, and each of its tokens is scored once.")
-    if any(run["test"] and run["test"]["reference_perplexity"] for run in runs):
-        sentences.append(
-            "Reference perplexity is exp(total loss ÷ the same text's length under one reference tokenizer), "
-            "so it is comparable between tokenizers."
-        )
-    if result.get("units", 0) >= FEWEST_UNITS:
-        has_seeds = result["seeds"] > 1 and result["budget"]
-        sentences.append(
-            f"Intervals are jackknife-t over the test split's {_units(result)}"
-            + (", plus the variance between seeds. " if has_seeds else ". ")
-            + "Differences are paired, and corrected for every pair of rows."
-        )
-    elif (result.get("lead") or {}).get("interval"):
-        sentences.append(
-            "The interval is a paired jackknife-t over the test split. It leaves out the luck of the seed."
-        )
-    return sentences
+def _names(rows: Sequence[Row], result: Comparison) -> str:
+    return joined_by("and", [row_name(row, result) for row in rows])
+
+
+def method(result: Result, runs: Sequence[RunResult]) -> list[str]:
+    """How the figures came about: each sentence that is true of them. `runs` has one run for each row."""
+    corpus, is_split = result.corpus, len(result.corpus.splits) > 1
+    has_intervals = isinstance(result, Comparison) and result.units >= FEWEST_UNITS
+    claims = {
+        "The corpus came already split.": corpus.already_split,
+        "Documents were split by a hash of their content or group.": is_split and not corpus.already_split,
+        "All of the text was trained on.": not is_split,
+        "Tokenizers that lmlab trained saw only train.": is_split and any(parse_spec(run.tokenizer) for run in runs),
+        "Validation chose which step of GPT-2 to keep.": any(run.steps and run.validation_nll for run in runs),
+        "Validation chose the count model's order.": any(run.order_chosen for run in runs),
+        "The test split chose nothing, and each of its tokens is scored once.": "test" in corpus.splits,
+        "Reference perplexity is exp(total loss ÷ the same text's length under one reference tokenizer), so it is "
+        "comparable between tokenizers.": any(run.test and run.test.reference_perplexity for run in runs),
+        "Intervals are jackknife-t over the test split. Differences are paired, and corrected for every pair of "
+        "rows.": has_intervals,
+        "The variance between seeds is added.": has_intervals and result["seeds"] > 1,
+        "The interval is a paired jackknife-t over the test split. It leaves out the luck of the seed.": (
+            isinstance(result, RunResult) and result.lead and result.lead.interval
+        ),
+    }
+    return [sentence for sentence, is_true in claims.items() if is_true]

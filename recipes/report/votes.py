@@ -1,47 +1,89 @@
 """Blind-review votes, stored one a file beside the comparison they judge, and the win rates that they give."""
 
+import math
 import uuid
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
-from ..runs import Result
-from ..scoring.intervals import share_interval
-from ..storage import read_json, write_json
-from .tables import row_name
+from lmlab.configs.record import Record
+
+from ..base.formatting import MISSING, percent, perplexity
+from ..base.storage import read_json, write_json
+from ..runs.results import Comparison
+from .columns import row_name
+from .table import Table
 
 FORMAT = 1
 FAILURES = ("repetition", "nonsense", "off topic", "copied")
 
 
-def save_vote(folder: Path, vote: dict[str, Any]) -> None:
-    """`vote` has `pair`, `sides` (each with `run`, `text` and `failures`) and `winner`: 0, 1, or None for a tie."""
+class Side(Record):
+    run: str
+    text: str
+    failures: list[str]
+
+
+class Ballot(Record):
+    pair: str
+    prompt: str
+    sides: list[Side]
+    winner: int | None  # 0 or 1; in a vote, None is a tie
+
+
+class WinRate(Record):
+    name: str
+    reference_perplexity: float | None
+    votes: int
+    win_rate: float
+    interval: tuple[float, float]
+    failures: dict[str, int]
+
+
+def save_vote(folder: Path, vote: Ballot) -> None:
     now = datetime.now(UTC)
     path = folder / "votes" / f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json"
     write_json(path, {"format": FORMAT, "date": now.isoformat(), **vote})
 
 
-def standings(folder: Path, result: Result) -> list[dict[str, Any]]:
-    votes = [read_json(path, FORMAT) for path in sorted(folder.glob("votes/*.json"))]
-    found = []
-    for row in result["rows"]:
-        sides = [
-            (0.5 if vote["winner"] is None else float(vote["winner"] == place), side["failures"])
-            for vote in votes
-            for place, side in enumerate(vote["sides"])
-            if side["run"] in row["runs"]
-        ]
+def win_rates(result: Comparison) -> list[WinRate]:
+    votes = [Ballot.of(read_json(path, FORMAT)) for path in sorted(Path(result).glob("votes/*.json"))]
+    rates = []
+    for row in result.rows:
+        sides = [(vote, n, side) for vote in votes for n, side in enumerate(vote.sides) if side.run in row.runs]
         if sides:
-            wins = sum(win for win, _ in sides)
-            found.append(
-                {
-                    "name": row_name(row, result["rows"]),
-                    "reference_perplexity": row["test"]["reference_perplexity"],
-                    "votes": len(sides),
-                    "win_rate": wins / len(sides),
-                    "interval": share_interval(wins, len(sides)),
-                    "failures": dict(Counter(tag for _, tags in sides for tag in tags)),
-                }
+            wins = sum(0.5 if vote.winner is None else vote.winner == place for vote, place, _ in sides)
+            rate = WinRate(
+                name=row_name(row, result),
+                reference_perplexity=row.test.reference_perplexity,
+                votes=len(sides),
+                win_rate=wins / len(sides),
+                interval=_wilson_interval(wins, len(sides)),
+                failures=Counter(tag for *_, side in sides for tag in side.failures),
             )
-    return found
+            rates.append(rate)
+    return rates
+
+
+def _wilson_interval(wins: float, votes: int) -> tuple[float, float]:
+    """Half a win widens it both ways."""
+    from scipy.stats import binomtest  # slow to import
+
+    low, high = (binomtest(rounded(wins), votes).proportion_ci(method="wilson") for rounded in (math.floor, math.ceil))
+    return float(low.low), float(high.high)
+
+
+def votes_table(rates: list[WinRate]) -> Table:
+    rows = [
+        [
+            rate.name,
+            perplexity(rate.reference_perplexity),
+            f"{rate.votes:,}",
+            percent(rate.win_rate, 0),
+            " to ".join(percent(end, 0) for end in rate.interval),
+            ", ".join(f"{tag} {count}" for tag, count in rate.failures.items()) or MISSING,
+        ]
+        for rate in rates
+    ]
+    header = ["Model", "Reference perplexity", "Votes", "Win rate", "95% interval", "Failures tagged"]
+    return Table(header, rows, (0, 5), "Each vote compares two unnamed continuations. A tie is half a win.")

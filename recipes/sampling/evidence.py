@@ -1,25 +1,38 @@
 """Evidence about generated text that perplexity does not give: real words, repetition, copying."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from ...tokenizer.stats import WORDS
+from lmlab.configs.record import Record
+from lmlab.tokenizer.stats import WORDS
+
+from ..base.model import LanguageModel
 from ..corpus.examples import word_end
-from ..corpus.material import Material
+from ..corpus.tokenized import TokenizedCorpus
 from ..corpus.words import WordIndex, words
-from ..model import LanguageModel
 from .generate import continue_text
 
 _MOST_SAMPLES = 20
 
 
-def sample_prompt(material: Material, given: str | None) -> str:
+class Copy(Record):
+    words: int
+    text: str
+    document: str | None
+
+
+class Evidence(Record):
+    known_words: float | None
+    repeated_4grams: float | None
+    longest_copy: Copy
+
+
+def sample_prompt(data: TokenizedCorpus, given: str | None) -> str:
     """The prompt given, else the opening of a validation document."""
     if given is not None:
         return given
-    example = next(material.examples(material.corpus.held_out))
+    example = next(data.examples(data.corpus.held_out))
     text = example.text.lstrip()
     return example.prompt or text[: word_end(text, min(40, len(text) // 3))]
 
@@ -33,7 +46,7 @@ def draw_samples(model: LanguageModel, prompt: str, characters: int, seed: int) 
     return samples
 
 
-def weigh_evidence(texts: Sequence[str], training: WordIndex) -> dict[str, Any]:
+def weigh_evidence(texts: Sequence[str], training: WordIndex) -> Evidence:
     """Words are compared in lower case, with no regard to punctuation. A share of nothing is None."""
     split = [words(text) for text in texts]
     every = [word for some in split for word in some]
@@ -42,12 +55,9 @@ def weigh_evidence(texts: Sequence[str], training: WordIndex) -> dict[str, Any]:
     copies = [(*training.longest_copy(some), text) for some, text in zip(split, texts, strict=True)]
     run, document, text = max(copies, key=lambda copy: len(copy[0]))
     places = [match.span() for match in WORDS.finditer(text)]
-    return {
-        "known_words": float(np.mean(training.counts(every) > 0)) if every else None,
-        "repeated_4grams": 1 - sum(len(set(some)) for some in fours) / all_fours if all_fours else None,
-        "longest_copy": {
-            "words": len(run),
-            "text": text[places[run[0]][0] : places[run[-1]][1]] if run else "",
-            "document": document,
-        },
-    }
+    copied = text[places[run[0]][0] : places[run[-1]][1]] if run else ""
+    return Evidence(
+        known_words=float(np.mean(training.counts(every) > 0)) if every else None,
+        repeated_4grams=1 - sum(len(set(some)) for some in fours) / all_fours if all_fours else None,
+        longest_copy=Copy(words=len(run), text=copied, document=document),
+    )

@@ -3,17 +3,33 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from ...configs.errors import UserError
-from ...tokenizer.view import token_text
+from lmlab.configs.errors import UserError, no_effect
+from lmlab.configs.record import Record
+from lmlab.tokenizer.view import token_text
+
+from ..base.model import Floats, LanguageModel
 from ..corpus.text import canonical
-from ..model import Floats, LanguageModel
 
 Stop = Literal["end marker", "length limit", "unseen context"]
 _TRACED_CONTEXT = 6  # tokens
+
+
+class Step(Record):
+    context: list[str]
+    token: str
+    id: int
+    probability: float  # the model's own, before temperature and cuts
+
+
+class Continuation(Record):
+    prompt: str
+    text: str
+    stop: Stop
+    trace: list[Step] | None = None
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,14 @@ class Decoding:
             raise UserError("The length limit and top-k must be 1 or more.")
         if not 0 <= self.temperature < np.inf or not 0 < self.top_p <= 1:
             raise UserError("The temperature must be 0 or more, and top-p above 0 and at most 1.")
+
+    @classmethod
+    def of(cls, max_tokens: int, greedy: bool, temperature: float, top_k: int | None, top_p: float) -> "Decoding":
+        if greedy and (temperature, top_k, top_p) != (1, None, 1):
+            raise no_effect(
+                "temperature" if temperature != 1 else "top_k" if top_k else "top_p", "--greedy draws nothing"
+            )
+        return cls(max_tokens, 0 if greedy else temperature, top_k, top_p)
 
     def choose(self, distribution: Floats, random: np.random.Generator) -> int:
         if self.temperature == 0:
@@ -87,18 +111,20 @@ class Generation:
                 return
             state.advance(token_id)
 
-    def trace(self) -> list[dict[str, Any]]:
-        """Each step so far. The probability is the model's own, before temperature and cuts."""
-        return [
-            {
-                "context": ["…"] * (len(context) > _TRACED_CONTEXT)
-                + context_tokens(self._model, context[-_TRACED_CONTEXT:]),
-                "token": token_text(self._model.tokenizer, token_id),
-                "id": token_id,
-                "probability": probability,
-            }
-            for context, token_id, probability in self._steps
-        ]
+    def trace(self) -> list[Step]:
+        """Each step so far."""
+        steps = []
+        for ids, token_id, probability in self._steps:
+            context = (["…"] if len(ids) > _TRACED_CONTEXT else []) + context_tokens(
+                self._model, ids[-_TRACED_CONTEXT:]
+            )
+            token = token_text(self._model.tokenizer, token_id)
+            steps.append(Step(context=context, token=token, id=token_id, probability=probability))
+        return steps
+
+    def finished(self, trace: bool = False) -> Continuation:
+        text = "".join(self)
+        return Continuation(prompt=self.prompt, text=text, stop=self.stop, trace=self.trace() if trace else None)
 
 
 def generations(

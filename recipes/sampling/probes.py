@@ -3,21 +3,23 @@
 import math
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import regex
 from pydantic import Field, ValidationError, model_validator
 
-from ...configs.errors import UserError
-from ...configs.load import PRESETS, explain, read_yaml
-from ...configs.schema import Section
-from ...tokenizer.codec import Ids, Tokenizer
-from ...tokenizer.stats import SPACED_LETTER
+from lmlab.configs.errors import UserError
+from lmlab.configs.load import PRESETS, explain, read_yaml
+from lmlab.configs.record import Record
+from lmlab.configs.schema import Section
+from lmlab.tokenizer.codec import Ids, Tokenizer
+from lmlab.tokenizer.stats import SPACED_LETTER
+
+from ..base.model import LanguageModel
 from ..corpus.examples import pair
 from ..corpus.text import canonical
 from ..corpus.words import WordIndex
-from ..model import LanguageModel
 from ..scoring.score import encode_examples
 from ..scoring.windows import token_nll
 
@@ -46,6 +48,20 @@ class _ProbeFile(Section):
     probes: list[Probe]
 
 
+class ProbeRow(Record):
+    context: str
+    probabilities: list[float | None]
+    log_odds: float | None  # with two continuations: the natural log of the first's probability over the second's
+    training_counts: list[int] | None = None
+    training_log_odds: float | None = None
+
+
+class ProbeResult(Record):
+    name: str
+    continuations: list[str]
+    rows: list[ProbeRow]
+
+
 def load_probes(name: str) -> list[Probe]:
     """`name` is a shipped set (sense, bias) or a YAML file."""
     shipped = {path.stem: path for path in SHIPPED.glob("*.yaml")}
@@ -58,26 +74,21 @@ def load_probes(name: str) -> list[Probe]:
         raise UserError(f"{name} must hold a list called probes. " + " ".join(explain(error))) from error
 
 
-def run_probe(model: LanguageModel, probe: Probe, training: WordIndex | None = None) -> dict[str, Any]:
-    """With two continuations, `log_odds` is the natural log of the first's probability over the second's."""
-    rows = []
+def run_probe(model: LanguageModel, probe: Probe, training: WordIndex | None = None) -> ProbeResult:
+    rows, continuations = [], list(map(canonical, probe.continuations))
     for subject in probe.subjects or probe.contexts:
         context = canonical(probe.template.replace("{}", subject))
-        logs = [_log_probability(model, context, canonical(text)) for text in probe.continuations]
-        row: dict[str, Any] = {
-            "context": context,
-            "probabilities": [None if math.isnan(log) else math.exp(log) for log in logs],
-            "log_odds": logs[0] - logs[1] if len(logs) == 2 and math.isfinite(sum(logs)) else None,
-        }
+        logs = [_log_probability(model, context, text) for text in continuations]
+        chances = [None if math.isnan(log) else math.exp(log) for log in logs]
+        odds = logs[0] - logs[1] if len(logs) == 2 and math.isfinite(sum(logs)) else None
+        rows.append(row := ProbeRow(context=context, probabilities=chances, log_odds=odds))
         if probe.subjects and training:
-            counts = [
-                training.follows(canonical(subject), canonical(text), NEARBY_WORDS) for text in probe.continuations
+            row.training_counts = counts = [
+                training.follows(canonical(subject), t, NEARBY_WORDS) for t in continuations
             ]
-            # Half a count on each side keeps the odds finite where one was never seen.
-            odds = math.log((counts[0] + 0.5) / (counts[1] + 0.5)) if len(counts) == 2 and any(counts) else None
-            row |= {"training_counts": counts, "training_log_odds": odds}
-        rows.append(row)
-    return {"name": probe.name, "continuations": probe.continuations, "rows": rows}
+            if len(counts) == 2 and any(counts):  # half a count on each side keeps the odds finite
+                row.training_log_odds = math.log((counts[0] + 0.5) / (counts[1] + 0.5))
+    return ProbeResult(name=probe.name, continuations=probe.continuations, rows=rows)
 
 
 def _log_probability(model: LanguageModel, context: str, continuation: str) -> float:

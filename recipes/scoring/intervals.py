@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..base.model import Floats
 from ..corpus.split import FEWEST_UNITS
-from ..model import Floats
 
 Interval = tuple[float, float]
 
@@ -31,11 +31,3 @@ def ratio_interval(nll: Floats, counts: Floats, seed_means: Sequence[Floats], co
     margin = stdtrit(freedom, 1 - 0.025 / comparisons) * np.sqrt(variance)
     middle = nll.sum() / counts.sum()
     return float(middle - margin), float(middle + margin)
-
-
-def share_interval(wins: float, trials: int) -> Interval:
-    """Wilson's interval for a proportion."""
-    z = 1.959964
-    middle = (wins + z**2 / 2) / (trials + z**2)
-    margin = z * (wins * (trials - wins) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
-    return max(middle - margin, 0.0), min(middle + margin, 1.0)

@@ -1,6 +1,5 @@
 """Reference perplexity as an `evaluate` metric. `evaluate.load(metric.__file__)` works offline."""
 
-import tempfile
 from typing import Any
 
 import datasets
@@ -23,9 +22,3 @@ class ReferencePerplexity(evaluate.Metric):  # type: ignore[misc]
 
     def _compute(self, **columns: Any) -> Score:
         return pool(**{name: column[:] for name, column in columns.items()})
-
-
-def compute(**columns: Any) -> Score:
-    with tempfile.TemporaryDirectory() as scratch:
-        score: Score = ReferencePerplexity(keep_in_memory=True, cache_dir=scratch).compute(**columns)
-    return score

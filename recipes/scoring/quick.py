@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..corpus.material import Material
-from ..model import LanguageModel, Window
+from ..base.model import LanguageModel, Window
+from ..corpus.tokenized import TokenizedCorpus
 from .score import encode_examples
 from .windows import token_nll
 
@@ -21,11 +21,11 @@ class QuickCheck:
     bytes: int | None  # None where the tokenizer does not give the text back
 
     @classmethod
-    def of(cls, material: Material, split: str) -> "QuickCheck":
+    def of(cls, data: TokenizedCorpus, split: str) -> "QuickCheck":
         """Empty if there is no such split."""
-        examples = material.sample(split, QUICK_CHECK_BYTES[split]) if material.corpus.has(split) else []
-        sequences = encode_examples(material.tokenizer, material.tokenizer.end_id, examples)
-        is_exact = material.tokenizer.is_lossless_on(example.prompt + example.text for example in examples)
+        examples = data.sample(split, QUICK_CHECK_BYTES[split]) if data.corpus.has(split) else []
+        sequences = encode_examples(data.tokenizer, data.tokenizer.end_id, examples)
+        is_exact = data.tokenizer.is_lossless_on(example.prompt + example.text for example in examples)
         return cls(sequences, sum(len(example.text.encode()) for example in examples) if is_exact else None)
 
     def run(self, model: LanguageModel) -> tuple[float | None, float | None]:

@@ -1,15 +1,29 @@
 """Rank rows that were scored on the same documents, with an interval for each and for its distance from the best."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model import Floats
+from lmlab.configs.record import Record
+
+from ..base.model import Floats
 from .intervals import Interval, ratio_interval
 from .pool import Score
 from .score import Scored
+
+
+class Lead(Record):
+    interval: list[float] | None  # 95%, of the share of a rival's bits that a model saves
+    units: int
+    grouped: bool
+
+
+class Rank(Record):
+    best: bool
+    interval: list[float] | None
+    difference: float | None  # from the best
+    difference_interval: list[float] | None
 
 
 def mean_score(seeds: Sequence[Scored]) -> Score:
@@ -27,15 +41,14 @@ def units_of(scored: Scored) -> NDArray[np.int64]:
     return np.unique(scored.groups, return_inverse=True)[1] if any(scored.groups) else np.arange(len(scored.groups))
 
 
-def lead_over(rival_nll: Sequence[float], own: Scored) -> dict[str, Any]:
-    """The 95% interval of the share of the rival's bits that a model saves, and the test units behind it."""
+def lead_over(rival_nll: Sequence[float], own: Scored) -> Lead:
     units = units_of(own)
     theirs, ours = (np.bincount(units, nll).astype(float) for nll in (rival_nll, own.columns["nll"]))
     interval = ratio_interval(theirs - ours, theirs, []) if np.isfinite(ours).all() else None
-    return {"units": len(ours), "grouped": any(own.groups), "interval": interval and list(interval)}
+    return Lead(interval=list(interval) if interval else None, units=len(ours), grouped=any(own.groups))
 
 
-def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
+def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[Rank]:
     """Each row is one model under one seed or more. Intervals are of reference perplexity.
 
     A row's difference is the best row's perplexity times (their ratio - 1). Since the best row is itself chosen from
@@ -52,18 +65,14 @@ def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[dict[str, Any]]:
     def perplexities(interval: Interval | None, scale: float = 1, less: float = 0) -> list[float] | None:
         return None if interval is None else [float(scale * np.exp(min(end, 600)) - less) for end in interval]
 
-    return [
-        {
-            "best": row == best,
-            "interval": perplexities(ratio_interval(by_unit[row], counts, [by_seed[row]])),
-            "difference": float(np.exp(by_seed[row].mean())) - lowest,
-            "difference_interval": perplexities(
-                ratio_interval(
-                    by_unit[row] - by_unit[best], counts, [] if row == best else [by_seed[row], by_seed[best]], pairs
-                ),
-                scale=lowest,
-                less=lowest,
-            ),
-        }
-        for row in range(len(rows))
-    ]
+    def rank(row: int) -> Rank:
+        seeds = [] if row == best else [by_seed[row], by_seed[best]]
+        paired = ratio_interval(by_unit[row] - by_unit[best], counts, seeds, pairs)
+        return Rank(
+            best=row == best,
+            interval=perplexities(ratio_interval(by_unit[row], counts, [by_seed[row]])),
+            difference=float(np.exp(by_seed[row].mean())) - lowest,
+            difference_interval=perplexities(paired, scale=lowest, less=lowest),
+        )
+
+    return list(map(rank, range(len(rows))))

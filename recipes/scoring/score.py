@@ -3,16 +3,17 @@
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...tokenizer.codec import Ids, Tokenizer
-from ...tokenizer.spans import batches
+from lmlab.tokenizer.codec import Ids, Tokenizer
+from lmlab.tokenizer.spans import batches
+
+from ..base.model import LanguageModel, Window
 from ..corpus.examples import Example
-from ..model import LanguageModel, Window
 from ..progress import Advance
 from .pool import Score, pool
 from .windows import token_nll
@@ -26,8 +27,8 @@ class Scored:
     groups: list[str]
     columns: dict[str, list[Any]]
 
-    def pooled(self, pooling: Callable[..., Score] = pool) -> Score:
-        return pooling(**self.columns)
+    def pooled(self) -> Score:
+        return pool(**self.columns)
 
 
 def encode_examples(tokenizer: Tokenizer, start_id: int, examples: Sequence[Example]) -> list[Window]:

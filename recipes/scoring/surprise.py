@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import regex
 
-from ...tokenizer.stats import WORDS
+from lmlab.configs.record import Record
+from lmlab.tokenizer.stats import WORDS
+
+from ..base.model import Floats, LanguageModel
 from ..corpus.examples import Example
 from ..corpus.words import WordIndex
-from ..model import Floats, LanguageModel
 from .score import encode_examples
 from .windows import token_nll
 
@@ -17,6 +19,27 @@ FREQUENT = 20  # times in the training text
 KINDS = ("frequent words", "rare words", "unseen words", "numbers", "punctuation", "white space")
 # One space belongs to the word after it, as in most tokens. Only other white space is a kind of its own.
 _UNITS = regex.compile(rf" ?(?:(?P<word>{WORDS.pattern})|(?P<mark>\S))|\s+?(?= ?\S|\Z)", regex.VERSION1)
+_PASSAGE_CHARACTERS = 420
+
+
+class Surprise(Record):
+    document: str
+    units: list[str]  # of one passage of it
+    bits: list[float]  # for each of those
+    kinds: dict[str, float]
+
+
+def measure_surprise(model: LanguageModel, held_out: Sequence[Example], training: WordIndex) -> Surprise | None:
+    texts = [example.text for example in held_out]
+    longest = max(held_out[:20], key=lambda example: min(len(example.text), 4 * _PASSAGE_CHARACTERS))
+    if (bits := unit_bits(model, texts)) is None:
+        return None
+    # The passage starts a little way in, where every model has some context to go on.
+    parts = units(longest.text)
+    start = max(min(len(longest.text) - _PASSAGE_CHARACTERS, _PASSAGE_CHARACTERS), 0)
+    shown = slice(*np.searchsorted(np.cumsum(list(map(len, parts))), [start, start + _PASSAGE_CHARACTERS], "right"))
+    costs = bits[held_out.index(longest)][shown].round(2).tolist()
+    return Surprise(document=longest.id, units=parts[shown], bits=costs, kinds=bits_by_kind(texts, bits, training))
 
 
 def units(text: str) -> list[str]:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ...configs.errors import UserError
-from ..model import Floats, LanguageModel, Window
+from lmlab.configs.errors import UserError
+
+from ..base.model import Floats, LanguageModel, Window
 
 
 def resolve_stride(context_tokens: int | None, stride: int | None) -> int | None:

@@ -10,10 +10,11 @@ from subprocess import Popen
 import cyclopts
 import psutil
 
-from ...recipes.gpt2.checkpoints import Checkpoints
-from ...recipes.hub.store import Hub, verify
-from ...tokenizer.spec import Spec
-from ...tokenizer.train import train_tokenizer
+from lmlab.recipes.hub.store import Hub, verify
+from lmlab.recipes.training.checkpoints import Checkpoints
+from lmlab.tokenizer.spec import Spec
+from lmlab.tokenizer.train import train_tokenizer
+
 from .harness import measure, scratch, start, wait_for
 
 # Checks every few steps, so that many kills fall in the middle of a save.
@@ -59,7 +60,7 @@ def kill_training(kills: int) -> None:
         process = start(*_TRAINING, "--out", "broken")
         require(wait_for(process, "Expect about"), "a killed run did not start again")
         kill_after_a_write(process, checkpoints.folder, within_seconds=0.4)
-        steps.append(checkpoints.latest()["step"])
+        steps.append(checkpoints.latest().step)
     require(steps == sorted(steps) and steps[-1], f"the whole checkpoints were at steps {steps}")
     _require_unbroken_weights("broken")
     print(f"{kills} kills during training, resumed from steps {steps}: the weights equal the unbroken run's.")

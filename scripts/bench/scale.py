@@ -6,7 +6,8 @@ from pathlib import Path
 import cyclopts
 import numpy as np
 
-from ...recipes.report.table import Table
+from lmlab.recipes.report.table import Table
+
 from .harness import measure, scratch
 
 _WORDS_AT_ONCE = 500_000

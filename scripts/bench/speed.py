@@ -13,8 +13,9 @@ from typing import Annotated, Any
 import cyclopts
 from cyclopts.types import ResolvedExistingPath
 
-from ...recipes.intake import read_corpus
-from ...recipes.report.table import Table
+from lmlab.recipes.intake import read_corpus
+from lmlab.recipes.report.table import Table
+
 from . import peers
 from .harness import Measured, measure, scratch
 
@@ -203,13 +204,13 @@ def against_the_harness(given: Given) -> Iterator[Line]:
 def against_the_ceiling(given: Given) -> Iterator[Line]:
     import torch
 
-    from ...recipes.gpt2.product import product
+    from lmlab.recipes.gpt2.matmul import matmul
 
     for precision, dtype in zip(PRECISIONS, (torch.bfloat16, torch.float32), strict=True):
         square, times = torch.randn(2048, 2048, dtype=dtype), []
         for _ in range(20):
             started = time.perf_counter()
-            product(square, square)
+            matmul(square, square)
             times.append(time.perf_counter() - started)
         run = _pretrain("default", precision, 0, "--steps", 100).result
         ceiling, ours = 2 * 2048**3 / min(times) / 1e9, run["flops"] / run["train_seconds"] / 1e9

@@ -8,8 +8,8 @@ import cyclopts
 import torch
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments, set_seed
 
-from ...configs.load import load_settings
-from ...recipes.intake import load_material
+from lmlab.configs.load import load_settings
+from lmlab.recipes.intake import load_data
 
 _TIMED_STEPS = 12
 
@@ -17,14 +17,14 @@ _TIMED_STEPS = 12
 def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
     """Train for about `seconds`, save to `out`, and print the tokens per second and the seconds that it took."""
     settings = load_settings()
-    material, shape, batch = load_material(settings), settings.model, settings.train.batch_rows
-    ids = torch.from_numpy(material.stream.ids.astype("int64"))
+    data, shape, batch = load_data(settings), settings.model, settings.train.batch_rows
+    ids = torch.from_numpy(data.stream.ids.astype("int64"))
     rows: Any = [{"input_ids": row, "labels": row} for row in ids.unfold(0, shape.context_tokens, shape.context_tokens)]
 
     def train(steps: int) -> tuple[GPT2LMHeadModel, float]:
         set_seed(seed)
         config = GPT2Config(
-            vocab_size=material.tokenizer.size,
+            vocab_size=data.tokenizer.size,
             n_positions=shape.context_tokens,
             n_embd=shape.width,
             n_layer=shape.layers,
@@ -48,7 +48,7 @@ def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
     steps = round(seconds / train(_TIMED_STEPS)[1])
     network, per_step = train(steps)
     network.save_pretrained(out)
-    material.tokenizer.save(out)
+    data.tokenizer.save(out)
     print(batch * shape.context_tokens / per_step, steps * per_step)
 
 

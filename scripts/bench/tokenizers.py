@@ -7,11 +7,11 @@ from typing import Any
 import cyclopts
 import sentencepiece
 
-from ...recipes.corpus.tokens import SAMPLE_BYTES
-from ...recipes.intake import read_corpus
-from ...recipes.report.table import Table
-from ...tokenizer.spec import Spec
-from ...tokenizer.train import train_tokenizer
+from lmlab.recipes.corpus.tokens import SAMPLE_BYTES
+from lmlab.recipes.intake import read_corpus
+from lmlab.recipes.report.table import Table
+from lmlab.tokenizer.spec import Spec
+from lmlab.tokenizer.train import train_tokenizer
 
 _ALWAYS: dict[str, Any] = {
     "byte_fallback": True,

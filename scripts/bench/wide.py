@@ -10,12 +10,13 @@ from typing import Any
 
 import cyclopts
 
-from ...recipes.figures import duration
-from ...recipes.hub.store import Hub
-from ...recipes.intake import read_corpus
-from ...recipes.load import load_model
-from ...recipes.report.table import Table
-from ...recipes.sampling.generate import Decoding, generations
+from lmlab.recipes.base.formatting import duration
+from lmlab.recipes.hub.store import Hub
+from lmlab.recipes.intake import read_corpus
+from lmlab.recipes.load import load_model
+from lmlab.recipes.report.table import Table
+from lmlab.recipes.sampling.generate import Decoding, generations
+
 from .harness import measure, scratch, start
 from .scale import write_text
 
@@ -106,7 +107,8 @@ def views(typed: str) -> Timings:
     """The server's part of each, with models and tokenizers already loaded."""
     import numpy as np
 
-    from ...recipes.review import draw_ballot
+    from lmlab.recipes.review import draw_ballot
+
     from ..page import counts_tab, models_tab, parts, tokenizers_tab
 
     load = parts.model_loader("auto")

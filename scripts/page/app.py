@@ -4,10 +4,11 @@ from pathlib import Path
 
 import gradio as gr
 
-from ...configs.errors import UserError
-from ...recipes.corpus.corpus import Corpus
-from ...recipes.corpus.examples import word_end
-from ...recipes.report.pages import TEMPLATES
+from lmlab.configs.errors import UserError
+from lmlab.recipes.corpus.corpus import Corpus
+from lmlab.recipes.corpus.examples import word_end
+from lmlab.recipes.report.pages import TEMPLATES
+
 from . import counts_tab, models_tab, review_tab, tokenizers_tab
 from .parts import model_loader
 

@@ -6,14 +6,16 @@ from typing import Any, get_args
 import gradio as gr
 from markupsafe import Markup
 
-from ...configs.schema import NgramSettings, Smoothing
-from ...recipes.count import count_text
-from ...recipes.report import inside
-from ...recipes.report.table import Table
-from ...recipes.sampling.generate import Decoding, generations
-from ...recipes.sampling.next_token import next_tokens, training_rows
-from ...tokenizer.view import visible
-from .parts import columns, heading, live, note, output, part
+from lmlab.configs.schema import NgramSettings, Smoothing
+from lmlab.recipes.ngram.fit import count_text
+from lmlab.recipes.report import inside
+from lmlab.recipes.report.pages import part
+from lmlab.recipes.report.table import Table
+from lmlab.recipes.sampling.generate import Decoding, generations
+from lmlab.recipes.sampling.next_token import TrainingRow, next_tokens, training_rows
+from lmlab.tokenizer.view import visible
+
+from .parts import columns, heading, live, note, output
 
 EXAMPLE = "the bug is urgent\nthe bug is urgent\nthe bug is reproducible\nthe bug is broken\nthe build is broken"
 _SHOWN_ROWS = 100
@@ -25,16 +27,14 @@ def view(
     model = count_text(text, documents, tokenizer, NgramSettings(order=order, smoothing=smoothing))
     expected, rows = next_tokens(model, context), list(training_rows(model))
     matching = [
-        row
-        for row in rows
-        if row["context"][len(row["context"]) - len(expected.get("matched", ())) :] == expected.get("matched")
+        row for row in rows if row.context[len(row.context) - len(expected.matched or ()) :] == expected.matched
     ]
     [generation] = generations(model, context, Decoding(max_tokens=20), seed=seed)
     continuation = "".join(generation)
 
-    def listing(some: list[dict[str, Any]]) -> Markup:
+    def listing(some: list[TrainingRow]) -> Markup:
         lines = [
-            [row["document"], inside.bracketed(row["context"]), visible(row["target"])]
+            [row.document, inside.bracketed(row.context), visible(row.target)]
             for row in itertools.islice(some, _SHOWN_ROWS)
         ]
         return part(
@@ -46,7 +46,7 @@ def view(
 
     return columns(
         [
-            heading(f"After {inside.bracketed(expected['context'])}") + part("bars", expected, visible),
+            heading(f"After {inside.bracketed(expected.context)}") + part("bars", expected, visible),
             heading(f"The rows behind it: {len(matching)} of {len(rows)}")
             + (listing(matching) if matching else Markup())
             + Markup("<details><summary>All rows</summary>{}</details>").format(listing(rows)),

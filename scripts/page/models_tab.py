@@ -7,24 +7,27 @@ from typing import Any
 import gradio as gr
 from markupsafe import Markup
 
-from ...recipes.corpus.text import canonical
-from ...recipes.hub.publish import summarize
-from ...recipes.hub.store import Hub
-from ...recipes.sampling.generate import Decoding, generations
-from ...recipes.sampling.next_token import next_tokens
-from ...recipes.scoring.surprise import unit_bits, units
-from ...tokenizer.view import visible
-from .parts import Loader, columns, explaining, heading, note, output, part
+from lmlab.recipes.corpus.text import canonical
+from lmlab.recipes.hub.names import Content
+from lmlab.recipes.hub.publish import summarize
+from lmlab.recipes.hub.store import Hub
+from lmlab.recipes.report.pages import part
+from lmlab.recipes.sampling.generate import Decoding, generations
+from lmlab.recipes.sampling.next_token import next_tokens
+from lmlab.recipes.scoring.surprise import unit_bits, units
+from lmlab.tokenizer.view import visible
+
+from .parts import Loader, columns, explaining, heading, note, output
 
 
 def model_names(runs: Path) -> list[str]:
     """Hub models, the newest first, then their snapshots, then runs that were never pushed."""
-    repos = [repo for repo in map(summarize, Hub().repos()) if repo["kind"] in ("causal LM", "count model")]
-    repos.sort(key=lambda repo: repo["updated"], reverse=True)
-    snapshots = [f"{repo['id']}@{tag}" for repo in repos for tag in repo["tags"]]
-    pushed = {repo["id"].partition("/")[2] for repo in repos}
+    repos = [repo for repo in map(summarize, Hub().repos()) if repo.kind in (Content.CAUSAL_LM, Content.COUNT_MODEL)]
+    repos.sort(key=lambda repo: repo.updated, reverse=True)
+    snapshots = [f"{repo.id}@{tag}" for repo in repos for tag in repo.tags]
+    pushed = {repo.id.partition("/")[2] for repo in repos}
     unpushed = [str(path.parent) for path in sorted(runs.glob("*/model")) if path.parent.name not in pushed]
-    return [*(repo["id"] for repo in repos), *snapshots, *unpushed]
+    return [*(repo.id for repo in repos), *snapshots, *unpushed]
 
 
 def view(load: Loader, names: list[str], text: str, temperature: float, seed: int) -> Markup:

@@ -7,11 +7,10 @@ from typing import Any, ParamSpec
 import gradio as gr
 from markupsafe import Markup
 
-from ...configs.errors import UserError
-from ...recipes.load import load_model
-from ...recipes.model import LanguageModel
-from ...recipes.report.pages import templates
-from ...tokenizer.spec import TokenizerError
+from lmlab.configs.errors import UserError
+from lmlab.recipes.base.model import LanguageModel
+from lmlab.recipes.load import load_model
+from lmlab.tokenizer.spec import TokenizerError
 
 Arguments = ParamSpec("Arguments")
 LONGEST_TEXT = 20_000  # characters in one box
@@ -21,11 +20,6 @@ Loader = Callable[[str], LanguageModel]
 
 def model_loader(device: str) -> Loader:
     return functools.lru_cache(maxsize=8)(functools.partial(load_model, device=device))
-
-
-def part(name: str, *arguments: Any) -> Markup:
-    """One macro of parts.html.jinja."""
-    return Markup(getattr(templates().get_template("parts.html.jinja").module, name)(*arguments))
 
 
 def note(text: str) -> Markup:

@@ -7,11 +7,12 @@ from typing import Any
 import gradio as gr
 import numpy as np
 
-from ...configs.errors import UserError
-from ...recipes.report.tables import votes_table
-from ...recipes.report.votes import FAILURES
-from ...recipes.review import cast_vote, draw_ballot, find_comparisons
-from .parts import Loader, heading, note, output, part
+from lmlab.configs.errors import UserError
+from lmlab.recipes.report.pages import part
+from lmlab.recipes.report.votes import FAILURES, Ballot, votes_table
+from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
+
+from .parts import Loader, heading, note, output
 
 
 def _deal(load: Loader, folder: str | None) -> tuple[Any, ...]:
@@ -22,21 +23,17 @@ def _deal(load: Loader, folder: str | None) -> tuple[Any, ...]:
         ballot = draw_ballot(Path(folder), np.random.default_rng(), load)
     except UserError as error:
         return None, str(note(str(error))), "", "", [], []
-    sides = (
-        heading(name) + part("sample", "", "…" + side["text"]) for name, side in zip("AB", ballot["sides"], strict=True)
-    )
-    prompt = heading("Which continues this better?") + part("sample", "", ballot["prompt"] + "…")
+    sides = (heading(name) + part("sample", "", "…" + side.text) for name, side in zip("AB", ballot.sides, strict=True))
+    prompt = heading("Which continues this better?") + part("sample", "", ballot.prompt + "…")
     return (folder, ballot), str(prompt), *map(str, sides), [], []
 
 
-def _vote(
-    load: Loader, winner: int | None, dealt: tuple[str, dict[str, Any]] | None, *failures: list[str]
-) -> tuple[Any, ...]:
+def _vote(load: Loader, winner: int | None, dealt: tuple[str, Ballot] | None, *failures: list[str]) -> tuple[Any, ...]:
     if dealt is None:
         return gr.skip(), *(gr.skip(),) * 6
     folder, ballot = dealt
-    standings = cast_vote(Path(folder), ballot, winner, failures)
-    return str(part("table", votes_table(standings))), *_deal(load, folder)
+    rates = cast_vote(Path(folder), ballot, winner, failures)
+    return str(part("table", votes_table(rates))), *_deal(load, folder)
 
 
 def build(load: Loader, runs: Path, opened: Any) -> None:

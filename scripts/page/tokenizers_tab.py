@@ -6,12 +6,14 @@ from typing import Any
 import gradio as gr
 from markupsafe import Markup
 
-from ...recipes.corpus.corpus import Corpus
-from ...recipes.corpus.text import canonical
-from ...recipes.load import get_tokenizer
-from ...tokenizer.spec import COMPARED_KINDS, KINDS
-from ...tokenizer.view import cut
-from .parts import live, note, output, part
+from lmlab.recipes.corpus.corpus import Corpus
+from lmlab.recipes.corpus.text import canonical
+from lmlab.recipes.load import get_tokenizer
+from lmlab.recipes.report.pages import part
+from lmlab.tokenizer.spec import COMPARED_KINDS, KINDS
+from lmlab.tokenizer.view import cut
+
+from .parts import live, note, output
 
 _cached_tokenizer = functools.cache(get_tokenizer)
 

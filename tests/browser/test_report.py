@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 from support import HOSTILE
 
-from lmlab.recipes.runs import read_result
+from lmlab.recipes.runs.folder import read_comparison, read_run
 
 pytestmark = pytest.mark.browser
 
@@ -12,7 +12,7 @@ def test_a_report_opens_by_itself_and_its_text_stays_text(lab, page, pattern, tm
     [folder] = lab.glob(pattern)
     (tmp_path / "alone.html").write_bytes((folder / "report.html").read_bytes())
     page.goto((tmp_path / "alone.html").as_uri())
-    result = read_result(folder)
+    result = (read_comparison if pattern == "runs/c" else read_run)(folder)
     for row in result.get("rows", [result]):
         expect(page.locator("table").first).to_contain_text(f"{row['test']['bits_per_byte']:.3f}")
     assert page.eval_on_selector_all("img", "images => images.map(image => image.naturalWidth)") == [768] * 3

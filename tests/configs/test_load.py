@@ -3,7 +3,7 @@ from accelerate.commands.config.config_args import load_config_from_file
 
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import PRESETS, load_settings, preset_names
-from lmlab.recipes.runs import write_settings
+from lmlab.recipes.runs.folder import write_settings
 
 
 @pytest.mark.parametrize("name", preset_names())

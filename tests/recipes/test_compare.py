@@ -7,13 +7,13 @@ from support import SMALL, SMALL_FLAGS, documents
 
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import load_settings
-from lmlab.recipes.budget import Budget
 from lmlab.recipes.compare import compare
-from lmlab.recipes.gpt2.plan import draft_plan
 from lmlab.recipes.hub.store import Hub
-from lmlab.recipes.intake import load_material
+from lmlab.recipes.intake import load_data
 from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
-from lmlab.recipes.runs import read_result
+from lmlab.recipes.runs.folder import read_run
+from lmlab.recipes.training.budget import Budget
+from lmlab.recipes.training.plan import draft_plan
 
 
 def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
@@ -39,7 +39,7 @@ def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
         assert row["interval"][0] < row["test"]["reference_perplexity"] < row["interval"][1]
         assert row["difference_interval"][0] <= row["difference"] <= row["difference_interval"][1]
         assert row["test"]["nll"] == pytest.approx(
-            np.mean([read_result(folder / run)["test"]["nll"] for run in row["runs"]])
+            np.mean([read_run(folder / run)["test"]["nll"] for run in row["runs"]])
         )
     table = list(csv.DictReader((folder / "table.csv").read_text().splitlines()))
     assert [float(line["bits_per_byte"]) for line in table] == [row["test"]["bits_per_byte"] for row in rows]
@@ -50,27 +50,29 @@ def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
     ("match", "cost"), [("flops", "flops_per_step"), ("text", "bytes_per_step"), ("steps", None), ("time", None)]
 )
 def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeypatch):
-    monkeypatch.setattr("lmlab.recipes.gpt2.training.time_step", lambda draft, *_, **__: draft.size.vocabulary / 1000)
+    monkeypatch.setattr(
+        "lmlab.recipes.training.trainer.time_step", lambda draft, *_, **__: draft.size.vocabulary / 1000
+    )
     base = SMALL | {"corpus.source": corpus_file, "match": match, "train.steps": 1000}
     both = [load_settings("tiny", base | {"tokenizer": name}) for name in ("bpe:514", "byte")]
-    materials = [load_material(settings) for settings in both]
+    materials = [load_data(settings) for settings in both]
     budget = Budget(Path("budget.json"), both[0], materials[0])
     first, second = (draft_plan(budget.apply(*pair), pair[1]) for pair in zip(both, materials, strict=True))
     assert first.steps == 1000
     expected = 1000 * getattr(first, cost) / getattr(second, cost) if cost else {"steps": 1000, "time": 2000}[match]
     assert second.steps == round(expected)
     budget.save()
-    monkeypatch.setattr("lmlab.recipes.gpt2.training.time_step", lambda *_, **__: 9.0)
+    monkeypatch.setattr("lmlab.recipes.training.trainer.time_step", lambda *_, **__: 9.0)
     assert Budget(Path("budget.json"), both[0], materials[0]).apply(both[1], materials[1]).train.steps == second.steps
 
 
 def test_a_sweep_keeps_the_value_that_is_best_on_validation(corpus_file):
     sweep = {"train.embedding_lr": [1e-6, 0.02]}
     result = compare(corpus_file, tokenizers=["char"], sweep=sweep, config="tiny", set=SMALL, out="c", push=False)
-    losses = [read_result(run)["validation_nll"] for run in Path("c/runs").iterdir()]
+    losses = [read_run(run)["validation_nll"] for run in Path("c/runs").iterdir()]
     [row] = result["rows"]
     assert (row["swept"], len(losses)) == ({"train.embedding_lr": 0.02}, 2)
-    assert read_result(Path("c", row["runs"][0]))["validation_nll"] == min(losses)
+    assert read_run(Path("c", row["runs"][0]))["validation_nll"] == min(losses)
 
 
 def test_count_models_lossy_rows_and_the_size_chart(corpus_file):
@@ -99,9 +101,9 @@ def test_blind_votes_are_saved_at_once_and_reach_the_report(corpus_file):
         ballot = draw_ballot(Path("c"), random)
         firsts.add(ballot["sides"][0]["run"])
         char = int("char" in ballot["sides"][1]["run"])
-        standings = cast_vote(Path("c"), ballot, char, [["nonsense"] * (side != char) for side in (0, 1)])
+        rates = cast_vote(Path("c"), ballot, char, [["nonsense"] * (side != char) for side in (0, 1)])
     assert len(firsts) == 2
-    assert [(s["name"], s["win_rate"], s["failures"]) for s in standings] == [
+    assert [(s["name"], s["win_rate"], s["failures"]) for s in rates] == [
         ("char", 1, {}),
         ("bpe", 0, {"nonsense": 6}),
     ]

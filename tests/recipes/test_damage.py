@@ -13,10 +13,10 @@ from support import LMLAB, SMALL_FLAGS, documents, saved, small_run, weights
 from transformers import Trainer
 
 from lmlab.configs.errors import Interrupted, UserError
-from lmlab.recipes import memory
+from lmlab.recipes.base import memory
 from lmlab.recipes.count import count
-from lmlab.recipes.gpt2 import hardware
-from lmlab.recipes.runs import read_result
+from lmlab.recipes.causal import hardware
+from lmlab.recipes.runs.folder import read_run
 
 STEPS = ["--set", "train.steps=20"]
 HARMS = {
@@ -141,7 +141,7 @@ def test_training_goes_on_when_its_reader_has_left(corpus_file):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
         process.stdout.readline()
         process.stdout.close()
-    assert read_result(Path("run"))["hub_id"]
+    assert read_run(Path("run"))["hub_id"]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="stands in for a GPU")

@@ -11,13 +11,13 @@ from support import SMALL_FLAGS, VOCABULARY, documents, prose, small_run, weight
 
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import load_settings
-from lmlab.recipes.gpt2.checks import kept_step
-from lmlab.recipes.gpt2.plan import draft_plan
 from lmlab.recipes.hub.store import Hub
-from lmlab.recipes.intake import load_material
+from lmlab.recipes.intake import load_data
 from lmlab.recipes.pretrain import pretrain
-from lmlab.recipes.runs import read_result
+from lmlab.recipes.runs.folder import read_run
 from lmlab.recipes.score import score
+from lmlab.recipes.training.checks import kept_step
+from lmlab.recipes.training.plan import draft_plan
 
 STOCK_CLIENT = """
 import sys
@@ -34,7 +34,7 @@ assert len(AutoTokenizer.from_pretrained(repo, revision="step-10")) == kept.conf
 
 
 def test_a_run_learns_and_its_result_is_whole(trained):
-    result = read_result(trained)
+    result = read_run(trained)
     assert result["test"]["bits_per_byte"] < 0.9 * result["baselines"]["uniform"]["bits_per_byte"]
     assert result["baselines"]["ngram"]["tokens"] == result["test"]["tokens"]
     assert [check["step"] for check in result["checks"]] == [0, 10, 30, 50, 60]
@@ -128,7 +128,7 @@ def test_the_model_kept_is_the_best_on_validation():
 def test_a_small_corpus_gets_fewer_steps_smaller_batches_and_more_regularisation():
     def plan(texts):
         settings = load_settings("default", {"tokenizer": "byte", "reference": "byte"})
-        draft = draft_plan(settings, load_material(settings, texts))
+        draft = draft_plan(settings, load_data(settings, texts))
         return draft.with_steps(draft.budget_steps(0))
 
     small, large = plan(documents(50)), plan(documents(1000, 500))
@@ -165,7 +165,7 @@ def test_a_continued_model_starts_where_its_base_ended(trained, corpus_file):
     shutil.copy(trained / "checkpoints/step-10/model.safetensors", "base")
     with pytest.raises(UserError, match="the base model's fingerprint was"):
         small_run(corpus_file, init_from="base")
-    assert result["checks"][0]["validation_nll"] == read_result(trained)["validation_nll"]
+    assert result["checks"][0]["validation_nll"] == read_run(trained)["validation_nll"]
 
 
 def test_a_failed_push_leaves_the_run_whole_and_can_be_repeated(corpus_file):

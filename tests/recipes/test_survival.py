@@ -12,9 +12,9 @@ import safetensors.torch
 from support import SMALL_FLAGS, small_run, weights
 
 from lmlab.configs.errors import Interrupted, UserError
-from lmlab.recipes.gpt2 import checkpoints
+from lmlab.recipes.training import checkpoints
 from lmlab.recipes.pretrain import pretrain
-from lmlab.recipes.runs import open_run, read_result
+from lmlab.recipes.runs.folder import open_run, read_run
 
 LONGER = {"train.steps": 24, "train.dropout": 0.1, "train.accumulation": 2}
 # Dies as `kill -9` would, with the second checkpoint's optimizer state half written.
@@ -41,7 +41,7 @@ def unbroken(corpus_file, tmp_path_factory):
 
 def assert_same_run(folder, unbroken):
     assert weights(folder) == weights(unbroken)
-    ours, theirs = (read_result(each) for each in (folder, unbroken))
+    ours, theirs = (read_run(each) for each in (folder, unbroken))
     assert [c["validation_nll"] for c in ours["checks"]] == [c["validation_nll"] for c in theirs["checks"]]
 
 
@@ -68,7 +68,7 @@ def test_a_kill_during_a_save_resumes_bit_for_bit(corpus_file, unbroken):
 
 def test_a_crash_after_the_last_step_takes_no_further_step(corpus_file, unbroken, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("lmlab.recipes.deliver.write_run_report", lambda *_: 1 / 0)
+        patch.setattr("lmlab.recipes.stages.push.write_run_report", lambda *_: 1 / 0)
         small_run(corpus_file, out="run", set=LONGER)
     pretrain(config="run/config.yaml", out="run")
     assert_same_run(Path("run"), unbroken)
@@ -102,7 +102,7 @@ def test_two_processes_equal_one_at_the_same_global_batch(corpus_file, lmlab):
     )
     assert done.returncode == 0, done.stderr
     assert (done.stdout.count("Report:"), done.stderr.count("Expect about")) == (1, 1)
-    one, two = lmlab.json(*flags, "--out", "one"), read_result(Path("two"))
+    one, two = lmlab.json(*flags, "--out", "one"), read_run(Path("two"))
     assert two["hub_id"]
     assert (two["test"]["tokens"], two["test"]["nll"]) == (
         one["test"]["tokens"],

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from ....configs.errors import UserError
-from ....configs.schema import CorpusSettings
-from ....configs.typed import listed
+from lmlab.configs.errors import UserError
+from lmlab.configs.parsing import split_commas
+from lmlab.configs.schema import CorpusSettings
+
 from ..text import canonical
 from .conversations import content_text, exchange_fields, is_conversation, read_exchange, transcript, turns_in
 from .files import LONGEST_DOCUMENT
@@ -28,7 +29,7 @@ def choose_text(opening: Sequence[Row], origin: str, settings: CorpusSettings) -
     rows, within = [row.values for row in opening], opening[0].within
     fields = list({field: None for row in rows for field in row})
     if wanted := path_within(settings.text_field or "", within):
-        paths = (wanted,) if find_field(fields, wanted) else tuple(listed(wanted))
+        paths = (wanted,) if find_field(fields, wanted) else tuple(split_commas(wanted))
         wanted = next((path for path in paths if not any(values_at(row, path) for row in rows)), "")
         if paths and not wanted:
             return TextField(paths, partial(read_fields, paths=paths, lists=True))

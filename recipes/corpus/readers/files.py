@@ -11,7 +11,7 @@ from typing import IO
 
 import webencodings
 
-from ....configs.errors import UserError
+from lmlab.configs.errors import UserError
 
 LONGEST_DOCUMENT = 100_000_000  # characters in one row or line; plain text of any length is cut into sections
 OPENING_BYTES = 1 << 16

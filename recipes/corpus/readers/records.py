@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ....configs.errors import UserError
-from ....configs.typed import listed
+from lmlab.configs.errors import UserError
+from lmlab.configs.parsing import split_commas
+
 from .conversations import exchange_fields
 from .files import File, read_chunks, read_lines
 from .rows import JsonNumber, Row, as_row, find_field, path_within, text_size, values_at
@@ -105,7 +106,7 @@ def _wrapped_rows(value: dict[str, Any], field: str | None, path: str = "") -> t
     inner, path = value[key], f"{path}.{key}" if path else key
     if isinstance(inner, dict):
         return _wrapped_rows(inner, field, path)
-    has_fields = all(values_at(inner, wanted) for wanted in listed(path_within(field or "", path)))
+    has_fields = all(values_at(inner, wanted) for wanted in split_commas(path_within(field or "", path)))
     return (path, inner) if isinstance(inner[0], dict) and has_fields else None
 
 

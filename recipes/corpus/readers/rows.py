@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ..documents import Document
+
 
 class Number(str):
     """A number kept as it was written, so that `1.50` stays `1.50`."""
@@ -22,6 +24,8 @@ class Row(NamedTuple):
 
 
 def as_row(unit: str, number: int, value: object, within: str = "") -> Row:
+    if isinstance(value, Document):  # of a corpus that was read before
+        value = value._asdict()
     return Row(unit, number, value if isinstance(value, dict) else {"text": value}, within)
 
 

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ....configs.errors import UserError
+from lmlab.configs.errors import UserError
+
 from .files import LONGEST_DOCUMENT, File, read_lines
 from .rows import Number, Row, plain_name
 

@@ -53,7 +53,7 @@ def test_a_completion_runs_on_from_its_prompt():
 
 def test_each_answer_of_a_conversation_is_a_pair_and_they_stay_on_one_side():
     from lmlab.configs.schema import CorpusSettings
-    from lmlab.recipes.corpus.material import pairs_corpus
+    from lmlab.recipes.corpus.tokenized import pairs_corpus
 
     def turns(seed):
         return [

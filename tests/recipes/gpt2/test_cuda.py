@@ -8,10 +8,10 @@ import torch
 from support import random_network, small_run
 
 from lmlab.configs.errors import Interrupted
+from lmlab.recipes.causal.model import load_causal
 from lmlab.recipes.corpus.examples import Example
 from lmlab.recipes.gpt2 import objective
-from lmlab.recipes.gpt2.causal import load_causal
-from lmlab.recipes.gpt2.halves import Halves
+from lmlab.recipes.gpt2.threads import StepThreads
 from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.scoring.score import score_examples
 
@@ -40,7 +40,7 @@ def test_scores_equal_the_cpus(trained, corpus_file):
 
 
 def test_each_replay_drops_other_values():
-    module = objective.Objective(random_network().transformer.cuda(), torch.float32, 0.5, Halves())
+    module = objective.Objective(random_network().transformer.cuda(), torch.float32, 0.5, StepThreads())
     inputs, targets = torch.randint(50, (2, 5, 16))
     assert len({module(inputs, targets, 1)["loss"].item() for _ in range(3)}) == 3
 

@@ -5,19 +5,20 @@ import weakref
 
 import pytest
 import torch
-from support import SMALL, random_network
+from support import SMALL, random_network, small_run
 from transformers import TrainerCallback
 
 from lmlab.configs.load import load_settings
-from lmlab.recipes.gpt2 import forward, loss, product, training
-from lmlab.recipes.gpt2.checkpoints import Checkpoints
-from lmlab.recipes.gpt2.halves import Halves
+from lmlab.recipes.gpt2 import foreach, forward, loss, matmul
 from lmlab.recipes.gpt2.objective import Objective
-from lmlab.recipes.gpt2.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
-from lmlab.recipes.gpt2.plan import draft_plan
-from lmlab.recipes.gpt2.rows import IGNORED, batch
-from lmlab.recipes.gpt2.size import Size
-from lmlab.recipes.intake import load_material
+from lmlab.recipes.gpt2.threads import StepThreads
+from lmlab.recipes.intake import load_data
+from lmlab.recipes.training.checkpoints import Checkpoints
+from lmlab.recipes.training.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
+from lmlab.recipes.training.plan import draft_plan
+from lmlab.recipes.training.rows import IGNORED, batch
+from lmlab.recipes.training.size import Size
+from lmlab.recipes.training.trainer import Job
 
 
 @pytest.fixture(params=[1, 2])
@@ -44,13 +45,13 @@ def stock_loss_and_gradients(network, inputs, targets):
 @pytest.mark.parametrize("plain_attention_up_to", [0, 999])
 def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_attention_up_to, monkeypatch):
     monkeypatch.setattr(loss, "chunk_length", lambda _: 7)
-    monkeypatch.setattr(product, "_FEWEST_ROWS", 5)
+    monkeypatch.setattr(matmul, "_FEWEST_ROWS", 5)
     monkeypatch.setitem(forward._LONGEST_PLAIN_ATTENTION, dtype, plain_attention_up_to)
     network = random_network()
     inputs, targets = torch.randint(50, (2, 5, 16))
     targets[0, 3:] = IGNORED
     expected, expected_gradients = stock_loss_and_gradients(network, inputs, targets)
-    found = Objective(network.transformer, dtype, 0.0, Halves())(inputs, targets, 1 / 67)["loss"]
+    found = Objective(network.transformer, dtype, 0.0, StepThreads())(inputs, targets, 1 / 67)["loss"]
     found.backward()
     assert found.item() == pytest.approx(expected, rel=tolerance)
     assert (gradients(network) - expected_gradients).norm() < tolerance * expected_gradients.norm()
@@ -67,14 +68,14 @@ def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulatio
     }
     changes |= {"model.context_tokens": 160, "tokenizer": "bpe:400", "corpus.source": corpus_file}
     settings = load_settings("tiny", SMALL | changes)
-    plan = draft_plan(settings, load_material(settings)).with_steps(1)
+    plan = draft_plan(settings, load_data(settings)).with_steps(1)
     network, seen = random_network(400, 160), []
 
     def record(self, args, state, control, model, **_):
         seen.append(gradients(model))
 
     monkeypatch.setattr(TrainerCallback, "on_pre_optimizer_step", record)
-    progress = training.train(plan, network, Checkpoints(tmp_path))
+    progress = Job(plan, network).train(Checkpoints(tmp_path))
     inputs, targets = map(torch.from_numpy, batch(plan.rows, 0, plan.settings.train.batch_rows))
     assert len(set((targets != IGNORED).sum(dim=1).tolist())) > 1
     expected, expected_gradients = stock_loss_and_gradients(network, inputs, targets)
@@ -85,7 +86,7 @@ def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulatio
 
 def test_a_launchers_mixed_precision_changes_nothing():
     module, (inputs, targets) = (
-        Objective(random_network().transformer, torch.float32, 0, Halves()),
+        Objective(random_network().transformer, torch.float32, 0, StepThreads()),
         torch.randint(50, (2, 2, 16)),
     )
     with torch.autocast("cpu", torch.bfloat16):
@@ -94,8 +95,8 @@ def test_a_launchers_mixed_precision_changes_nothing():
 
 
 def test_a_closed_objective_is_freed_without_the_garbage_collector():
-    module = Objective(random_network().transformer, torch.float32, 0, Halves())
-    module.replayed.close()
+    module = Objective(random_network().transformer, torch.float32, 0, StepThreads())
+    module.graphed.close()
     left = weakref.ref(module)
     del module
     assert left() is None
@@ -128,7 +129,8 @@ def test_one_schedule_drives_every_weight(optimizer):
         "train.embedding_weight_decay": 0,
         "train.optimizer": optimizer,
     }
-    stepper = MuonWithAdamW(network.transformer, load_settings("tiny", rates).train, torch.float32, Halves())
+    groups = Objective(network.transformer, torch.float32, 0, StepThreads()).weight_groups()
+    stepper = MuonWithAdamW(groups, load_settings("tiny", rates).train, torch.float32, StepThreads())
     schedule = torch.optim.lr_scheduler.LambdaLR(stepper, lambda step: 1 - step)
     for moves in (True, False):
         before = copy.deepcopy(network)
@@ -154,3 +156,12 @@ def test_size_agrees_with_torchs_own_counts():
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 16, dtype=torch.long)).logits.sum().backward()
     assert (size.parameters, 16 * size.flops_per_token) == (network.num_parameters(), counter.get_total_flops())
+
+
+def test_training_ends_the_same_without_torchs_private_names(corpus_file, monkeypatch):
+    settings = {"train.precision": "float32"}
+    fused = small_run(corpus_file, out="fused", set=settings, push=False)
+    monkeypatch.setattr(foreach, "torch", object())
+    monkeypatch.setattr(matmul, "_USE_ONEDNN", False)
+    plain = small_run(corpus_file, out="plain", set=settings, push=False)
+    assert plain.test.nll == pytest.approx(fused.test.nll, rel=1e-5)

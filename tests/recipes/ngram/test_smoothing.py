@@ -9,9 +9,9 @@ import pytest
 from support import documents
 
 from lmlab.configs.schema import NgramSettings
+from lmlab.recipes.base.model import Window
 from lmlab.recipes.count import count, count_text
 from lmlab.recipes.load import load_model
-from lmlab.recipes.model import Window
 from lmlab.recipes.ngram.arpa import arpa_words, write_arpa
 from lmlab.recipes.ngram.counts import _sorted
 

@@ -1,4 +1,6 @@
+import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from support import documents, small_run
@@ -6,6 +8,11 @@ from support import documents, small_run
 from lmlab.recipes.compare import compare
 from lmlab.recipes.count import count
 from lmlab.recipes.report.verdict import run_verdict, verdict
+
+
+def record(values):
+    """Only the fields that a verdict reads."""
+    return json.loads(json.dumps(values), object_hook=lambda fields: SimpleNamespace(**fields))
 
 
 def comparison(*intervals, seeds=1):
@@ -24,7 +31,7 @@ def comparison(*intervals, seeds=1):
         }
         for name, interval in zip("abc", intervals, strict=False)
     ]
-    return {"rows": rows, "units": 12, "grouped": False, "seeds": seeds, "match": "flops", "budget": 2e13}
+    return record({"rows": rows, "units": 12, "grouped": False, "seeds": seeds, "match": "flops", "budget": 2e13})
 
 
 def test_a_clear_winner():
@@ -58,8 +65,10 @@ def test_too_close_to_call_and_a_count_model_that_wins():
     ],
 )
 def test_a_runs_verdict_follows_its_interval(nll, interval, opening, ending):
-    result = {"test": {"nll": nll}, "baselines": {"ngram": {"nll": 100}}, "baseline_details": {"order": 3}}
+    result = {"test": {"nll": nll}, "baseline_details": {"order": 3}}
     result |= {"lead": {"units": 12, "grouped": False, "interval": interval}, "epochs": 2, "steps": 9, "kept_step": 5}
+    result = record(result)
+    result.baselines = {"ngram": record({"nll": 100})}
     assert run_verdict(result).startswith(opening)
     assert run_verdict(result).endswith(ending)
 

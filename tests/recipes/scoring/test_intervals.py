@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lmlab.recipes.scoring.intervals import ratio_interval, share_interval
+from lmlab.recipes.scoring.intervals import ratio_interval
 from lmlab.recipes.scoring.ranking import rank_rows
 from lmlab.recipes.scoring.score import Scored
 

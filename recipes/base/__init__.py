@@ -1,0 +1,1 @@
+"""What every stage stands on: atomic storage, the model protocol, limits and formatting."""

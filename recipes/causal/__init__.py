@@ -1,0 +1,1 @@
+"""Any Hugging Face causal language model, on the device at hand."""

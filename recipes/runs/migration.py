@@ -1,0 +1,94 @@
+"""What a run of format 1, made by lmlab 0.1 or 0.2, needs to open as it was."""
+
+import contextlib
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import safetensors
+
+from lmlab.configs.load import preset_names, read_config
+
+from ..base.storage import cache_root, read_json
+from ..corpus.prepare import fingerprint
+from ..scoring.pool import REASONS
+
+DEFAULTS: dict[str, object] = {"corpus.rules": 1, "corpus.documents": "file"}  # where they have changed since
+_PREDATED = {"corpus.rules": 1, "corpus.trim_gutenberg": False}
+_PROBLEMS = {reason: problem for problem, reason in REASONS.items()}
+_KEYS = {
+    "the command": "command",
+    "the data's fingerprint": "data_fingerprint",
+    "the tokenizer's fingerprint": "tokenizer_fingerprint",
+    "the reference's fingerprint": "reference_fingerprint",
+    "the base model's fingerprint": "base_fingerprint",
+    "the first tokenizer, which sets the budget,": "first_tokenizer",
+}
+
+
+def upgraded(stored: Any, key: str = "") -> Any:
+    """A result or an identity, with codes where format 1 had only words."""
+    if isinstance(stored, list):
+        return [upgraded(item, key) for item in stored]
+    if isinstance(stored, dict):
+        problem = {"problem": _PROBLEMS.get(stored["reason"])} if stored.get("reason") else {}
+        return problem | {_KEYS.get(key, key): upgraded(value, key) for key, value in stored.items()}
+    if key == "notes":
+        return {"code": "discounts" if "Kneser-Ney" in stored else "earlier", "text": stored}
+    return stored
+
+
+def is_format_1(run: Path) -> bool:
+    return (run / "lmlab.json").is_file() and read_json(run / "lmlab.json")["format"] == 1
+
+
+def predated_settings(config: Path) -> dict[str, object]:
+    """The values that a run ran with, of the settings that came after its config.yaml was written."""
+    stored = read_config(config)
+    label = {} if stored.get("preset", "default") in preset_names() else {"preset": "default"}  # it could be any word
+    return {**{key: value for key, value in _PREDATED.items() if key not in stored}, **label}
+
+
+def earlier_defaults(config: str | Path, out: str | Path | None, is_repeat: bool) -> dict[str, object]:
+    """What a command starts from, if it goes on with an earlier run in `out`, or repeats one from its `config`."""
+    path = Path(config).expanduser()
+    is_a_runs = path.name == "config.yaml" and any(path.with_name(n).is_file() for n in ("lmlab.json", "result.json"))
+    predated = predated_settings(path) if is_repeat and is_a_runs and path.is_file() else {}
+    return (DEFAULTS if out and is_format_1(Path(out)) else {}) | predated
+
+
+def default_folder(name: str) -> Path:
+    """Where an earlier release's run has the name, both are kept."""
+    return Path("runs", f"{name}-2" if is_format_1(Path("runs", name)) else name)
+
+
+def stopped_run(name: str) -> Path | None:
+    """An earlier release's unfinished run of this name, which the same command is to resume."""
+    folder = Path("runs", name)
+    return folder if is_format_1(folder) and not (folder / "result.json").is_file() else None
+
+
+def saved_tokenizer(run: Path) -> Path | None:
+    """An earlier run's own tokenizer, which today's trainer may not make again."""
+    folders = (run / "model", run / "checkpoints" / "step-0") if is_format_1(run) else ()
+    return next((folder for folder in folders if folder.is_dir()), None)
+
+
+def earlier_cache_entry(name: str, data_fingerprint: str) -> Path | None:
+    """Texts from Python are nowhere else."""
+    folder = cache_root() / "v1" / "corpus" / name / "whole"
+    with contextlib.suppress(OSError, ValueError):
+        return folder if read_json(folder / "summary.json") and fingerprint(folder) == data_fingerprint else None
+    return None
+
+
+def is_whole_checkpoint(folder: Path, kept_weights: Path) -> bool:
+    """For one that recorded no checksums."""
+    try:
+        for weights in (folder / "model.safetensors", kept_weights):
+            safetensors.safe_open(weights, "numpy")  # checks its length
+        read_json(folder / "trainer_state.json")
+    except Exception:  # safetensors raises nothing narrower
+        return False
+    states = [folder / "optimizer.pt", folder / "scheduler.pt", *folder.glob("rng_state*.pth")]
+    return len(states) > 2 and all(map(zipfile.is_zipfile, states))

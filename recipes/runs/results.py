@@ -1,0 +1,142 @@
+"""What a run and a comparison find, as result.json holds it."""
+
+from dataclasses import field
+
+from lmlab.configs.record import Note, Record
+from lmlab.tokenizer.stats import Stats
+
+from ..corpus.leaks import Overlap
+from ..corpus.summary import CorpusSummary
+from ..sampling.evidence import Evidence
+from ..sampling.inspection import Check
+from ..scoring.pool import Score
+from ..scoring.ranking import Lead, Rank
+from ..scoring.surprise import Surprise
+
+FORMAT = 2
+
+
+class Reference(Record):
+    name: str
+    fingerprint: str
+
+
+class Waste(Record):
+    padding: float  # the share of each batch
+    truncated: float  # the share of the training tokens
+
+
+class DocumentScore(Record):
+    id: str
+    bits_per_byte: float
+
+
+class Extremes(Record):
+    count: int
+    best: list[DocumentScore]
+    worst: list[DocumentScore]
+
+
+class BaselineDetails(Record):
+    order: int
+    validation_bits_per_byte: dict[str, float | None]
+
+
+class Cost(Record):
+    """What a model had. A count model has an order, and a GPT-2 what follows that."""
+
+    train_seconds: float
+    text_bytes: int
+    flops: int | None
+    order: int | None = None
+    steps: int | None = None
+    kept_step: int | None = None
+    epochs: float | None = None
+    embedding_parameters: int | None = None
+    other_parameters: int | None = None
+    context_tokens: int | None = None
+    context_bytes: int | None = None
+
+
+class Fit(Cost):
+    """What is known of a model before it meets the test split."""
+
+    checks: list[Check]
+    validation_nll: float | None
+    notes: list[Note] = field(default_factory=list)
+    hardware: str | None = None
+    tokens_seen: int | None = None
+    waste: Waste | None = None
+    order_chosen: bool | None = None  # on validation
+    smoothing: str | None = None
+    rows: int | None = None  # that were counted
+    ngrams: list[int] | None = None  # of each length
+
+
+class Evaluation(Record):
+    """What a run shares with its row of a comparison."""
+
+    model: str
+    tokenizer: str
+    tokenizer_stats: Stats
+    stride: int | None
+    continuation: Score | None
+    hub_id: str | None
+    baselines: dict[str, Score | None] | None = None
+    baseline_details: BaselineDetails | None = None
+
+
+class Result(Record):
+    """It stands for its folder wherever a path is taken."""
+
+    format: int = FORMAT
+    name: str = ""  # a shared model's result has no name, command or folder
+    command: str = ""
+    folder: str = ""
+    corpus: CorpusSummary
+    leaks: dict[str, Overlap] | None
+    reference: Reference | None
+    versions: dict[str, str]
+
+    def __fspath__(self) -> str:
+        return self.folder
+
+    def __repr__(self) -> str:
+        from ..report.notebook import result_text
+
+        return result_text(self)
+
+    def _repr_html_(self) -> str:
+        from ..report.notebook import result_html
+
+        return result_html(self)
+
+
+class RunResult(Result, Evaluation, Fit):
+    test: Score | None
+    lead: Lead | None = None  # over the count baseline
+    documents: Extremes | None = None
+    surprise: Surprise | None = None
+    held_out_evidence: Evidence | None = None
+    learned_before: list[str] = field(default_factory=list)  # the fingerprints of a base model's corpora
+    snapshot_step: int | None = None
+
+
+class Row(Evaluation, Cost, Rank):
+    test: Score  # at the mean NLL of its seeds
+    swept: dict[str, object]
+    runs: list[str]  # their folders within the comparison's, one for each seed
+    seed_perplexities: list[float | None]
+    count_model_wins: bool | None = None
+
+
+class Comparison(Result):
+    verdict: list[str]
+    rows: list[Row]
+    units: int  # of the test split: documents, or groups of them
+    grouped: bool
+    seeds: int
+    match: str
+    budget: float | None  # in the unit of `match`
+    notes: list[Note]
+    hardware: str | None

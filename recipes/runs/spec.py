@@ -1,0 +1,106 @@
+"""What a run is asked to be, which gives it its name and its identity."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lmlab.configs.load import changed, differences, flatten, load_settings
+from lmlab.configs.schema import Settings
+from lmlab.configs.system import shell_command
+
+from ..base.model import LanguageModel
+from ..base.storage import digest
+from ..corpus.corpus import short_name
+from ..corpus.tokenized import TokenizedCorpus
+from . import migration
+from .folder import Identity, Run
+from .results import Fit
+
+FROM_PYTHON = "texts"  # the source of a corpus that has no name
+# These change no figure. Text and tokenizers are known by their fingerprints, wherever they lie.
+_INCIDENTAL = ("preset", "corpus.source", "train.report_to")
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: LanguageModel
+    fit: Fit
+    save: Callable[[Path], object]  # makes the model's folder
+    snapshots: Mapping[int, Path] = field(default_factory=dict)  # by step
+    tidy: Callable[[], None] = lambda: None  # deletes what only a resume would need
+
+
+@dataclass(frozen=True)
+class ModelKind:
+    """All that differs between the runs of one kind of model and another's."""
+
+    name: str
+    title: str
+    command: str
+    own_sections: tuple[str, ...]  # of the settings
+    fit: Callable[["RunSpec", Run], Fitted]
+    is_neural: bool  # so it has steps and a seed, and does not hold its text
+
+    @property
+    def sections(self) -> tuple[str, ...]:
+        return "corpus", *self.own_sections, "score", "sample"
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    kind: ModelKind
+    settings: Settings  # the model's shape, the budget and the seed
+    data: TokenizedCorpus
+    base_fingerprint: str | None = None  # of the model that is continued
+
+    def but(self, changes: Mapping[str, object]) -> "RunSpec":
+        return replace(self, settings=changed(self.settings, changes))
+
+    @property
+    def name(self) -> str:
+        sections, tokenizer = self.kind.sections, self.settings.tokenizer
+        if self.kind.is_neural:
+            return self.named(sections, "continued" if self.settings.train.init_from else tokenizer)
+        return self.but({"preset": "default"}).named(sections, tokenizer, self.kind.name)
+
+    def named(self, sections: Collection[str], *words: str, extra: str | None = None) -> str:
+        """The corpus and `words`, then the preset and a hash of the settings where those are not the default."""
+        settings, corpus = self.settings, self.data.corpus
+        unusual = {key: value for key, value in _departures(settings, sections).items() if key not in _INCIDENTAL}
+        if settings.corpus.rules == 1:  # an earlier comparison finds its runs by their names
+            unusual = {key: value for key, value in unusual.items() if (key, value) not in migration.DEFAULTS.items()}
+        text = f"{corpus.name}-{corpus.fingerprint[:6]}" if settings.corpus.source == FROM_PYTHON else corpus.name
+        name = "-".join(map(short_name, [text, *words, *{settings.preset} - {"default"}]))
+        return f"{name}-{digest([unusual, extra])[:6]}" if unusual or extra else name
+
+    @property
+    def identity(self) -> Identity:
+        return self.identified(self.kind.command, self.kind.sections)
+
+    def identified(self, command: str, sections: Collection[str]) -> Identity:
+        """Everything that decides the outcome."""
+        data, values = self.data, flatten(self.settings.model_dump(include=set(sections)))
+        return {key: value for key, value in values.items() if key not in _INCIDENTAL} | {
+            "command": command,
+            "data_fingerprint": digest(data.pairs)[:12] if data.pairs else data.corpus.fingerprint,
+            "tokenizer_fingerprint": data.tokenizer.fingerprint,
+            "reference_fingerprint": data.reference and data.reference.fingerprint,
+            "base_fingerprint": self.base_fingerprint,
+        }
+
+
+def _departures(settings: Settings, sections: Collection[str]) -> dict[str, object]:
+    """The settings in `sections` that differ from their preset's."""
+    found = differences(load_settings(settings.preset), settings)
+    return {key: value for key, value in found.items() if key.partition(".")[0] in sections}
+
+
+def command_line(command: str, settings: Settings, sections: Collection[str], *options: str) -> str:
+    """The command that repeats a run."""
+    unusual = _departures(settings, sections)
+    source = unusual.pop("corpus.source", None)
+    words = ["lmlab", command, *(["--corpus", str(source)] if source else []), *options]
+    words += ["--config", settings.preset] if settings.preset != "default" else []
+    for key, value in unusual.items():
+        words += ["--set", f"{key}={'null' if value is None else value}"]
+    return shell_command(words)

@@ -1,0 +1,80 @@
+"""The recipes that train tokenizers and look at them, with no model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lmlab.configs.errors import UserError
+from lmlab.configs.record import Record
+from lmlab.tokenizer.codec import Tokenizer
+from lmlab.tokenizer.spec import COMPARED_KINDS, LOSSLESS_KINDS, parse_spec
+from lmlab.tokenizer.stats import Stats, measure
+from lmlab.tokenizer.view import Token, cut
+
+from .base.storage import atomic, is_occupied
+from .corpus.corpus import Corpus
+from .corpus.text import canonical
+from .intake import CorpusArgument, read_corpus
+from .load import TokenizerArgument, existing_tokenizer, get_tokenizer, tokenizer_label, tokenizer_names
+from .report.notebook import Shown
+from .report.pages import part
+from .report.tables import stats_table
+
+Tokenizers = TokenizerArgument | Sequence[TokenizerArgument]
+_MEASURED_BYTES = 2_000_000
+
+
+class Cuts(Record):
+    tokenizer: str
+    tokens: list[Token]
+
+
+class TokenizerStats(Stats):
+    tokenizer: str
+    split: str
+
+
+def _read(corpus: CorpusArgument) -> Corpus:
+    return corpus if isinstance(corpus, Corpus) else read_corpus(corpus)
+
+
+def _load(tokenizers: Tokenizers, corpus: CorpusArgument) -> dict[str, Tokenizer]:
+    """The corpus is read only if one of them has to be trained."""
+    names = tokenizer_names(tokenizers)
+    text = _read(corpus) if any(map(parse_spec, names)) else None
+    return {tokenizer_label(name): get_tokenizer(name, text) if text else existing_tokenizer(name) for name in names}
+
+
+def train_tokenizer(spec: str, corpus: CorpusArgument = None, *, out: str | Path | None = None) -> Tokenizer:
+    """Train a tokenizer such as "bpe:8192" on the train split. Any recipe takes it in place of a name.
+
+    Args:
+        corpus: To choose how it is read, pass what `read_corpus` returned.
+        out: Also save it to this folder, which plain `AutoTokenizer` loads.
+    """
+    if out and is_occupied(Path(out)):
+        raise UserError(f"{out} is not empty. Choose another folder with --out.")
+    [tokenizer] = _load([spec], corpus).values()
+    if out:
+        with atomic(Path(out).absolute()) as draft:
+            tokenizer.save(draft)
+    return tokenizer
+
+
+def show_tokens(text: str, tokenizers: Tokenizers = COMPARED_KINDS, *, corpus: CorpusArgument = None) -> list[Cuts]:
+    """Cut `text` with each tokenizer. A notebook shows the cuts in colour.
+
+    Args:
+        corpus: What to train a tokenizer on that is named by its kind. Default: sotu.
+    """
+    loaded = _load(tokenizers, corpus)
+    cuts = [Cuts(tokenizer=name, tokens=cut(tokenizer, canonical(text))) for name, tokenizer in loaded.items()]
+    return Shown(cuts, lambda: "".join(part("cuts", each.tokenizer, each.tokens) for each in cuts))
+
+
+def tokenizer_stats(corpus: CorpusArgument = None, *, tokenizers: Tokenizers = LOSSLESS_KINDS) -> list[TokenizerStats]:
+    """Measure each tokenizer on held-out text: bytes per token, tokens per word and so on."""
+    text = _read(corpus)
+    sample = [document.text for document in text.sample(text.held_out, _MEASURED_BYTES)]
+    found = {name: measure(tokenizer, sample) for name, tokenizer in _load(tokenizers, text).items()}
+    stats = [TokenizerStats(tokenizer=name, split=text.held_out, **figures) for name, figures in found.items()]
+    return Shown(stats, lambda: part("table", stats_table(found)))

@@ -1,0 +1,1 @@
+"""Plans, batches, the optimizer, checkpoints and ranks, around `Trainer`."""

@@ -1,0 +1,47 @@
+"""Looking at the model during training: validation loss at even intervals, and samples at snapshots."""
+
+import torch
+from transformers import GPT2LMHeadModel
+
+from ..base.storage import atomic
+from ..causal.model import CausalModel
+from ..sampling.inspection import Inspection, tell_sample
+from ..scoring.quick import QUICK_CHECK_BYTES
+from .checkpoints import Checkpoints, Progress
+from .plan import Plan
+
+
+def snapshot_steps(steps: int) -> list[int]:
+    """0, 10, 50, 100, 500 and so on, and the last."""
+    spaced = (lead * 10**power for power in range(1, 10) for lead in (1, 5))
+    return [0, *(step for step in spaced if step < steps), steps]
+
+
+def check_steps(plan: Plan) -> set[int]:
+    """A short run gets fewer even checks, so that they never read more text than half of what it trains on."""
+    corpus = plan.data.corpus
+    read = min(corpus.bytes("validation"), QUICK_CHECK_BYTES["validation"]) if corpus.has("validation") else 1
+    checks = min(plan.settings.train.checks, int(plan.steps * plan.bytes_per_step / 2 / read))
+    return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
+
+
+class Checker:
+    def __init__(self, network: GPT2LMHeadModel, plan: Plan, dtype: torch.dtype, checkpoints: Checkpoints) -> None:
+        self._plan, self._checkpoints = plan, checkpoints
+        self._model = CausalModel(network, plan.data.tokenizer, dtype)
+        self._inspection = Inspection(plan.data, plan.settings.sample)
+
+    def check(self, progress: Progress, loss: float | None) -> None:
+        """Add a check to `progress`. Saves the model too, if this is a snapshot or the best so far."""
+        plan, model, step = self._plan, self._model, progress.step
+        model.network.eval()
+        seed = plan.settings.train.seed if step in snapshot_steps(plan.steps) else None
+        check = self._inspection.check(model, step, seed)
+        check.seconds, check.loss = progress.seconds, loss
+        check.flops, check.bytes = step * plan.flops_per_step, round(step * plan.bytes_per_step)
+        progress.checks.append(check)
+        tell_sample(check)
+        if check.samples or progress.kept is check:
+            with atomic(self._checkpoints.model(check)) as draft:
+                model.network.save_pretrained(draft)
+                model.tokenizer.save(draft, model.window)

@@ -1,0 +1,190 @@
+"""Train a plan through `Trainer`, from the start or from its last whole checkpoint."""
+
+import copy
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import GPT2LMHeadModel, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers.utils.logging import disable_progress_bar
+
+from lmlab.configs.errors import Interrupted, UserError
+from lmlab.configs.load import changed
+from lmlab.configs.schema import Settings
+
+from ..base.formatting import duration
+from ..base.storage import writing_to
+from ..causal.hardware import Hardware, find_hardware, keep_freed_memory
+from ..causal.model import load_to_continue
+from ..corpus.tokenized import TokenizedCorpus
+from ..gpt2.objective import Objective
+from ..gpt2.start import embed_by_neighbours, new_model, shape_of
+from ..gpt2.threads import step_threads
+from ..progress import listener
+from .batches import Batches
+from .checkpoints import Checkpoints, Progress
+from .checks import Checker
+from .monitor import Monitor, Stopwatch
+from .optimizer import MuonWithAdamW, learning_rate_factor
+from .plan import Plan, draft_plan
+from .ranks import from_first_rank, process_count, rank
+
+
+class _Trainer(Trainer):
+    def get_train_dataloader(self) -> Any:
+        return self.train_dataset  # already batched, shuffled and shared out
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        return 0  # the plan counts them
+
+
+class _Arguments(TrainingArguments):
+    @property
+    def n_gpu(self) -> int:
+        return min(int(super().n_gpu), 1)  # more GPUs take a launcher, never DataParallel
+
+
+@dataclass(frozen=True)
+class Job:
+    """A plan, and the model that it starts from if that is not a new one. Under a launcher, every rank runs it."""
+
+    plan: Plan
+    base: GPT2LMHeadModel | None = None
+    seconds_per_step: float = 0.0
+
+    @classmethod
+    def planned(cls, asked: Settings, data: TokenizedCorpus, begun: Settings | None, base: Path | str | None) -> "Job":
+        """Fix the steps, by timing a few. A run that has `begun` keeps its own, however fast the machine is today."""
+        network = load_to_continue(base, asked.train.device) if base else None
+        settings = changed(begun, {"train.report_to": asked.train.report_to}) if begun else asked
+        draft = draft_plan(changed(settings, shape_of(network)) if network else settings, data)
+        seconds = cls(draft, network).time_step(carefully=bool(draft.settings.train.minutes))
+        return cls(draft.with_steps(draft.budget_steps(seconds)), network, seconds)
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return find_hardware(self.plan.settings.train)
+
+    def time_step(self, carefully: bool = False) -> float:
+        """Seconds for one step, from a few on a model that is thrown away. One too large for memory is refused."""
+        train, size, limit = self.plan.settings.train, self.plan.size, self.hardware.memory_bytes
+        if (needed := size.training_bytes(-(-train.batch_rows // (train.accumulation * process_count())))) > limit:
+            raise UserError(
+                f"Training {size.parameters:,} parameters at this batch needs over {needed / 1e9:,.1f} GB, and this "
+                f"process may use {limit / 1e9:,.1f} GB. Shrink the model, or raise train.accumulation."
+            )
+        self._tell_ranks(None)
+        plan = self.plan.with_steps(train.steps or 1000)
+        endless = replace(plan, settings=changed(plan.settings, {"train.steps": 10**6, "train.report_to": "none"}))
+        stopwatch = Stopwatch(1.5 if carefully else math.inf if rank() else 0.15, self.hardware.device)
+        with tempfile.TemporaryDirectory() as scratch:
+            Job(endless, self.base)._run(self._network(), stopwatch, Checkpoints(Path(scratch)), 0)
+        return stopwatch.seconds_per_step
+
+    def train(self, checkpoints: Checkpoints) -> Progress:
+        """Return the progress at the last step. Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
+        if not rank():
+            self._announce(checkpoints)
+        self._tell_ranks(checkpoints)
+        plan, progress = self.plan, checkpoints.latest()
+        if progress.step == plan.steps:
+            return progress
+        network = self._network()
+        if not self.base and not progress.step:
+            embed_by_neighbours(network, plan.data.stream.ids)
+        checker = None if rank() else Checker(network, plan, self.hardware.dtype, checkpoints)
+        with listener().task("Training", plan.steps, progress.step) as advance:
+            monitor = Monitor(plan, checkpoints, progress, checker, advance)
+            with monitor.stopping_on_signals():
+                self._run(network, monitor, checkpoints, progress.step)
+        if progress.step < plan.steps or monitor.signalled:
+            raise Interrupted(
+                f"Stopped and saved at step {progress.step:,} of {plan.steps:,}. The same command resumes."
+            )
+        return progress
+
+    def _announce(self, checkpoints: Checkpoints) -> None:
+        plan, damaged, done = self.plan, checkpoints.restore(), checkpoints.latest().step
+        if damaged:
+            listener().note(f"Damaged or incomplete: {', '.join(damaged)}. Training goes back to step {done:,}.")
+        listener().note(
+            f"{plan.size.parameters:,} parameters · {plan.steps:,} steps · {plan.steps * plan.tokens_per_step:,} tokens"
+            f" · {plan.steps * plan.epochs_per_step:.2f} epochs\n"
+            f"Expect about {duration((plan.steps - done) * self.seconds_per_step)} of training on {self.hardware}"
+            + (f", resuming at step {done:,}." if done else ".")
+        )
+
+    def _tell_ranks(self, checkpoints: Checkpoints | None) -> None:
+        if not rank():
+            from_first_rank((self.plan.settings, checkpoints), self.plan.settings.train.device)
+
+    def _network(self) -> GPT2LMHeadModel:
+        settings = self.plan.settings
+        if self.base:
+            return copy.deepcopy(self.base)
+        return new_model(settings.model, self.plan.data.tokenizer, settings.train.seed)
+
+    def _run(self, network: GPT2LMHeadModel, callback: TrainerCallback, checkpoints: Checkpoints, done: int) -> None:
+        settings = self.plan.settings.train
+        arguments = _Arguments(
+            output_dir=str(checkpoints.folder),
+            max_steps=self.plan.steps,
+            gradient_accumulation_steps=settings.accumulation,
+            use_cpu=self.hardware.device.type == "cpu",
+            seed=settings.seed,
+            logging_steps=10,
+            logging_nan_inf_filter=False,  # which would log a broken run's loss as 0
+            save_strategy="no",  # the monitor decides
+            ignore_data_skip=True,  # the batches start at the right step by themselves
+            disable_tqdm=True,
+            report_to=settings.report_to,
+            ddp_find_unused_parameters=False,
+        )
+        disable_progress_bar()  # one for each model saved
+        batches: Any = Batches(self.plan, done)
+        with self._parts(network) as (objective, optimizer), writing_to(checkpoints.folder):
+            factor = partial(learning_rate_factor, steps=self.plan.steps)
+            optimizers = optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+            try:
+                trainer = _Trainer(objective, arguments, None, batches, callbacks=[callback], optimizers=optimizers)
+            except RuntimeError as error:
+                if settings.report_to == "none":
+                    raise
+                raise UserError(f"train.report_to is {settings.report_to}: {error}") from error
+            trainer.remove_callback(PrinterCallback)
+            torch.manual_seed(settings.seed + rank())  # each rank drops different values
+            trainer.train(resume_from_checkpoint=str(checkpoints.resumable(done)) if done else None)
+
+    @contextmanager
+    def _parts(self, network: GPT2LMHeadModel) -> Iterator[tuple[Objective, MuonWithAdamW]]:
+        keep_freed_memory()
+        (device, dtype), train = self.hardware, self.plan.settings.train
+        with step_threads(device) as threads:
+            objective = Objective(network.to(device).transformer, dtype, train.dropout or 0.0, threads)
+            optimizer = MuonWithAdamW(objective.weight_groups(), train, dtype, threads)
+            # With one device there is nothing to gain from handing each backward pass to another thread.
+            with (
+                closing(objective.graphed),
+                closing(optimizer.graphed),
+                torch.autograd.set_multithreading_enabled(False),
+            ):
+                yield objective, optimizer
+
+
+def assist(load_data: Callable[[], TokenizedCorpus], base: Path | str | None, device: str) -> None:
+    """What every rank but the first does: time some steps with it, and then train with it."""
+    job = None
+    while order := from_first_rank(None, device):
+        settings, checkpoints = order
+        job = job or Job(Plan(settings, load_data()), load_to_continue(base, device) if base else None)
+        job = Job(replace(job.plan, settings=settings), job.base)
+        if checkpoints:
+            job.train(checkpoints)
+            return
+        job.time_step()
