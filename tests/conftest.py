@@ -41,14 +41,14 @@ def trained(tmp_path_factory, corpus_file):
 
 @pytest.fixture
 def signal_in_step_15(monkeypatch):
-    from transformers import TrainerCallback
+    from lmlab.recipes.training.monitor import Monitor
 
     def arm(number):
         def on_step_begin(self, args, state, control, **_):
             if state.global_step == 14:
                 os.kill(os.getpid(), number)
 
-        monkeypatch.setattr(TrainerCallback, "on_step_begin", on_step_begin)
+        monkeypatch.setattr(Monitor, "on_step_begin", on_step_begin)
 
     return arm
 

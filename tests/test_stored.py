@@ -106,7 +106,7 @@ def test_the_same_command_keeps_a_finished_run_and_makes_a_new_one(second_releas
 def test_a_comparison_keeps_its_runs_and_votes(second_release):
     before = read_comparison(Path(COMPARED))
     found = compare("names.txt", tokenizers="char,bpe:300", config="tiny", set=SETTINGS, out=COMPARED, push=False)
-    assert found["rows"] == before["rows"]
+    assert [row.but(kept_step=None) for row in found.rows] == before.rows  # which 0.2.0 did not give
     assert sorted(row["win_rate"] for row in win_rates(found)) == [0, 1]
 
 

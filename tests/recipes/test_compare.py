@@ -10,10 +10,13 @@ from lmlab.configs.load import load_settings
 from lmlab.recipes.compare import compare
 from lmlab.recipes.hub.store import Hub
 from lmlab.recipes.intake import load_data
+from lmlab.recipes.pretrain import GPT2
 from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
 from lmlab.recipes.runs.folder import read_run
+from lmlab.recipes.runs.spec import RunSpec
 from lmlab.recipes.training.budget import Budget
 from lmlab.recipes.training.plan import draft_plan
+from lmlab.recipes.training.trainer import Job
 
 
 def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
@@ -50,20 +53,18 @@ def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
     ("match", "cost"), [("flops", "flops_per_step"), ("text", "bytes_per_step"), ("steps", None), ("time", None)]
 )
 def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeypatch):
-    monkeypatch.setattr(
-        "lmlab.recipes.training.trainer.time_step", lambda draft, *_, **__: draft.size.vocabulary / 1000
-    )
+    monkeypatch.setattr(Job, "time_step", lambda job, *_: job.plan.size.vocabulary / 1000)
     base = SMALL | {"corpus.source": corpus_file, "match": match, "train.steps": 1000}
     both = [load_settings("tiny", base | {"tokenizer": name}) for name in ("bpe:514", "byte")]
-    materials = [load_data(settings) for settings in both]
-    budget = Budget(Path("budget.json"), both[0], materials[0])
-    first, second = (draft_plan(budget.apply(*pair), pair[1]) for pair in zip(both, materials, strict=True))
+    specs = [RunSpec(GPT2, settings, load_data(settings)) for settings in both]
+    budget = Budget(Path("budget.json"), specs[0])
+    first, second = (draft_plan(budget.apply(spec).settings, spec.data) for spec in specs)
     assert first.steps == 1000
     expected = 1000 * getattr(first, cost) / getattr(second, cost) if cost else {"steps": 1000, "time": 2000}[match]
     assert second.steps == round(expected)
     budget.save()
-    monkeypatch.setattr("lmlab.recipes.training.trainer.time_step", lambda *_, **__: 9.0)
-    assert Budget(Path("budget.json"), both[0], materials[0]).apply(both[1], materials[1]).train.steps == second.steps
+    monkeypatch.setattr(Job, "time_step", lambda *_: 9.0)
+    assert Budget(Path("budget.json"), specs[0]).apply(specs[1]).settings.train.steps == second.steps
 
 
 def test_a_sweep_keeps_the_value_that_is_best_on_validation(corpus_file):

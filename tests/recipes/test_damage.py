@@ -14,8 +14,8 @@ from transformers import Trainer
 
 from lmlab.configs.errors import Interrupted, UserError
 from lmlab.recipes.base import memory
-from lmlab.recipes.count import count
 from lmlab.recipes.causal import hardware
+from lmlab.recipes.count import count
 from lmlab.recipes.runs.folder import read_run
 
 STEPS = ["--set", "train.steps=20"]

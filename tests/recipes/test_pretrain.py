@@ -15,8 +15,9 @@ from lmlab.recipes.hub.store import Hub
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.runs.folder import read_run
+from lmlab.recipes.sampling.inspection import Check
 from lmlab.recipes.score import score
-from lmlab.recipes.training.checks import kept_step
+from lmlab.recipes.training.checkpoints import Progress
 from lmlab.recipes.training.plan import draft_plan
 
 STOCK_CLIENT = """
@@ -73,7 +74,7 @@ def test_the_same_command_reports_and_its_config_or_command_repeats(trained, cor
 def test_changed_settings_or_data_are_refused_by_name(trained):
     with pytest.raises(UserError, match=r"train\.seed was 0 and is now 1"):
         pretrain(config=trained / "config.yaml", out=trained, seed=1)
-    with pytest.raises(UserError, match="the data's fingerprint was"):
+    with pytest.raises(UserError, match="the data fingerprint was"):
         pretrain(documents(161), config=trained / "config.yaml", out=trained)
 
 
@@ -122,7 +123,8 @@ def test_the_model_kept_is_the_best_on_validation():
     assert 0 < result["kept_step"] == best["step"] < 150
     [again] = score("run", corpus=corpus, split="validation", stride=16)
     assert again["bits_per_byte"] == pytest.approx(best["validation_bits_per_byte"], rel=0.03)
-    assert kept_step([{"step": step, "validation_nll": None} for step in (0, 5)]) == 5
+    unchecked = [Check(step=n, validation_nll=None, validation_bits_per_byte=None, samples=["a"]) for n in (0, 5)]
+    assert Progress(step=5, seconds=1, checks=unchecked).kept.step == 5
 
 
 def test_a_small_corpus_gets_fewer_steps_smaller_batches_and_more_regularisation():
@@ -163,7 +165,7 @@ def test_a_continued_model_starts_where_its_base_ended(trained, corpus_file):
     shutil.copytree(trained / "model", "base")
     result = small_run(corpus_file, init_from="base", push=False)
     shutil.copy(trained / "checkpoints/step-10/model.safetensors", "base")
-    with pytest.raises(UserError, match="the base model's fingerprint was"):
+    with pytest.raises(UserError, match="the base fingerprint was"):
         small_run(corpus_file, init_from="base")
     assert result["checks"][0]["validation_nll"] == read_run(trained)["validation_nll"]
 

@@ -12,9 +12,9 @@ import safetensors.torch
 from support import SMALL_FLAGS, small_run, weights
 
 from lmlab.configs.errors import Interrupted, UserError
-from lmlab.recipes.training import checkpoints
 from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.runs.folder import open_run, read_run
+from lmlab.recipes.training import checkpoints
 
 LONGER = {"train.steps": 24, "train.dropout": 0.1, "train.accumulation": 2}
 # Dies as `kill -9` would, with the second checkpoint's optimizer state half written.
@@ -68,7 +68,7 @@ def test_a_kill_during_a_save_resumes_bit_for_bit(corpus_file, unbroken):
 
 def test_a_crash_after_the_last_step_takes_no_further_step(corpus_file, unbroken, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("lmlab.recipes.stages.push.write_run_report", lambda *_: 1 / 0)
+        patch.setattr("lmlab.recipes.stages.lifecycle.write_run_report", lambda *_: 1 / 0)
         small_run(corpus_file, out="run", set=LONGER)
     pretrain(config="run/config.yaml", out="run")
     assert_same_run(Path("run"), unbroken)

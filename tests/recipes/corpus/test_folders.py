@@ -37,7 +37,7 @@ def names(source, **options):
 
 
 def notes(source, **options):
-    return "\n".join(read_corpus(source, split=False, **options).summary["notes"])
+    return "\n".join(note.text for note in read_corpus(source, split=False, **options).summary.notes)
 
 
 @pytest.mark.parametrize("packed", [False, True])

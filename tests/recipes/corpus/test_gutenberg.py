@@ -27,7 +27,7 @@ def test_only_the_header_and_licence_are_left_out(text, kept):
     Path("book.txt").write_text(text)
     corpus = read_corpus("book.txt", split=False)
     assert list(corpus.texts("train")) == [kept]
-    assert any(f"left out: {len(text) - len(kept):,}." in note for note in corpus.summary["notes"]) == (text != kept)
+    assert any(f"left out: {len(text) - len(kept):,}." in note.text for note in corpus.summary.notes) == (text != kept)
 
 
 def test_a_run_from_before_the_setting_finds_its_own_split(monkeypatch, tmp_path):

@@ -161,7 +161,7 @@ def test_a_folder_of_source_code():
         saved(f"code/{name}", content)
     corpus = read_corpus("code", split=False)
     assert {d.id: d.text for d in corpus.documents("train")} == {n: c for n, c in contents.items() if c.strip()}
-    assert corpus.summary["notes"] == [
+    assert [note.text for note in corpus.summary.notes] == [
         "Skipped as hidden: .env and .git/.",
         "Skipped as not text (9.3% of the bytes): logo.png.",
         "Files of data with no text field, read as source code: 2.",

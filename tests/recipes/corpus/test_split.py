@@ -98,7 +98,7 @@ def test_one_big_file_is_cut_into_contiguous_sections(line_end):
     assert "".join(text for _, text in parts) == book
     assert all(text.endswith("\n" if line_end == "\n" else ".") for _, text in parts[:-1])
     assert len(corpus.splits) == 3
-    assert "unseen sections" in corpus.summary["notes"][0]
+    assert corpus.summary.notes[0].code == "sections"
 
 
 def test_an_already_split_folder_keeps_its_held_out_files_whole_and_is_checked():

@@ -10,10 +10,11 @@ from support import documents
 
 from lmlab.configs.schema import NgramSettings
 from lmlab.recipes.base.model import Window
-from lmlab.recipes.count import count, count_text
+from lmlab.recipes.count import count
 from lmlab.recipes.load import load_model
 from lmlab.recipes.ngram.arpa import arpa_words, write_arpa
 from lmlab.recipes.ngram.counts import _sorted
+from lmlab.recipes.ngram.fit import count_text
 
 LINES = [*(line for text in documents(60) for line in text.split("\n")), "<unk> </s> <s> a\\b <unk>"]
 
@@ -113,7 +114,7 @@ def test_the_order_is_chosen_on_validation(corpus_file):
     assert count(corpus_file, tokenizer="char", config="tiny")["folder"] != chosen["folder"]
     losses = {n: count(corpus_file, tokenizer="char", order=n)["validation_nll"] for n in (2, chosen["order"] - 1)}
     assert chosen["validation_nll"] < min(losses.values())
-    assert any("0.5, 1, 1.5 stand in" in note for note in chosen["notes"])
+    assert any("0.5, 1, 1.5 stand in" in note.text for note in chosen["notes"])
 
 
 @pytest.mark.parametrize("largest", [100, 2**62])

@@ -8,7 +8,8 @@ import pytest
 from lmlab.configs.schema import NgramSettings
 from lmlab.recipes.corpus.documents import Document
 from lmlab.recipes.corpus.words import WordIndex
-from lmlab.recipes.count import count, count_text
+from lmlab.recipes.count import count
+from lmlab.recipes.ngram.fit import count_text
 from lmlab.recipes.sampling.evidence import weigh_evidence
 from lmlab.recipes.sampling.probes import Probe, run_probe
 

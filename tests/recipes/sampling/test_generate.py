@@ -7,8 +7,8 @@ from support import BUGS
 from transformers import AutoModelForCausalLM
 
 from lmlab.configs.schema import NgramSettings
-from lmlab.recipes.count import count_text
 from lmlab.recipes.load import load_model
+from lmlab.recipes.ngram.fit import count_text
 from lmlab.recipes.sampling.generate import Decoding, generations, prompt_ids
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from lmlab.recipes.report.votes import _wilson_interval
 from lmlab.recipes.scoring.intervals import ratio_interval
 from lmlab.recipes.scoring.ranking import rank_rows
 from lmlab.recipes.scoring.score import Scored
@@ -55,4 +56,5 @@ def test_fewer_than_five_documents_or_groups_give_no_interval():
 
 
 def test_win_rates_get_wilsons_interval():
-    assert share_interval(7, 10) == pytest.approx(tuple(stats.binomtest(7, 10).proportion_ci(method="wilson")))
+    assert _wilson_interval(7, 10) == pytest.approx((0.3968, 0.8922), abs=1e-4)  # worked by hand
+    assert _wilson_interval(6.5, 10) == (_wilson_interval(6, 10)[0], _wilson_interval(7, 10)[1])
