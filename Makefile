@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 option = $(if $(filter command line,$(origin $(1))),$(2) "$$$(1)")
 TEXT = $(call option,CORPUS,--corpus)
 
-.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench bench-scale bench-wide
+.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench bench-scale bench-sizing bench-wide
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -47,6 +47,9 @@ bench: .venv/.core ## Time lmlab against its peers (docs/benchmarks.md)
 
 bench-scale: .venv/.core ## Time the preparation of up to 1 GB of generated text
 	$(BIN)/python -m lmlab.scripts.bench.scale $(ARGS)
+
+bench-sizing: .venv/.core ## Hold the sizing rule against its neighbours (ARGS=CORPUS...)
+	$(BIN)/python -m lmlab.scripts.bench.sizing $(ARGS)
 
 bench-wide: .venv/.ui ## Time every command, the server and the page, on small and large inputs
 	$(BIN)/python -m lmlab.scripts.bench.wide

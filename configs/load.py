@@ -19,7 +19,7 @@ SHORT_NAMES = {"tokenizer": "tokenizer", "preset": "preset"} | {
     for section, names in {
         "corpus": ("documents", "text_field", "files", "ignore", "group_by", "encoding", "limit", "split", "held_out"),
         "model": ("context_bytes",),
-        "train": ("steps", "minutes", "seed", "init_from", "pairs", "device"),
+        "train": ("steps", "minutes", "flops", "seed", "init_from", "pairs", "device"),
         "score": ("reference", "stride"),
         "sample": ("prompt",),
         "ngram": ("order", "smoothing", "k"),
@@ -48,6 +48,8 @@ def load_settings(
     }
     if given.get("train.steps") and given.get("train.minutes"):
         raise UserError("Give the budget in steps or in minutes, not both.")
+    if (overrides or {}).get("flops") and (given.get("train.steps") or given.get("train.minutes")):
+        raise UserError("Give the budget in FLOPs, steps or minutes: one of them.")
     own = {"preset": config} if config in preset_names() else read_config(Path(config).expanduser())
     preset = given.get("preset") or (defaults or {}).get("preset") or own.get("preset") or "default"
     if preset not in preset_names():
@@ -86,6 +88,12 @@ def changed(settings: Settings, values: Mapping[str, Any]) -> Settings:
     if problems:
         raise UserError("\n".join(problems))
     return result
+
+
+def filled(settings: Settings, values: Mapping[str, object]) -> Settings:
+    """`changed`, but what is set already stands."""
+    own = flatten(settings.model_dump())
+    return changed(settings, {key: value for key, value in values.items() if own[key] is None})
 
 
 def explain(error: ValidationError) -> list[str]:

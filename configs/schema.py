@@ -2,7 +2,16 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 Smoothing = Literal["none", "add-k", "backoff", "interpolate", "kneser-ney"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
@@ -30,32 +39,35 @@ class CorpusSettings(Section):
 
 
 class ModelSettings(Section):
-    layers: PositiveInt = 3
-    heads: PositiveInt = 3
-    width: PositiveInt = 192
-    context_tokens: Annotated[int, Field(ge=2)] = 128
+    # Here and under `train`, what is unset follows from the budget, the text and the tokenizer.
+    layers: PositiveInt | None = None
+    heads: PositiveInt | None = None
+    width: PositiveInt | None = None
+    context_tokens: Annotated[int, Field(ge=2)] | None = None
     context_bytes: PositiveInt | None = None  # sets context_tokens from the tokenizer's bytes per token
+    vocabulary: Annotated[int, Field(ge=257, le=1_000_000)] | None = None  # of a tokenizer whose name has no size
     activation: Literal["gelu", "relu", "relu2"] = "gelu"
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
-        if self.width % self.heads:
+        if self.width and self.heads and self.width % self.heads:
             raise ValueError(f"{self.heads} heads do not divide the width of {self.width}; change one of them")
         return self
 
 
 class TrainSettings(Section):
-    # The budget is the first of steps, minutes and flops that is set. Only flops is capped by max_epochs.
+    # The budget is the first of steps, minutes and flops that is set. With none, it is about four minutes.
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
-    flops: PositiveFloat = 8e13
-    max_epochs: PositiveFloat = 12
-    batch_rows: PositiveInt = 16  # per step, over all devices and accumulation
+    flops: PositiveFloat | None = None
+    max_epochs: PositiveFloat | None = None  # caps a budget that is in neither steps nor minutes
+    softmax_tokens: NonNegativeInt | None = None  # that a step looks at; 0: all, with embeddings under plain AdamW
+    batch_rows: PositiveInt | None = None  # per step, over all devices and accumulation
     accumulation: PositiveInt = 1
     optimizer: Literal["muon", "adamw"] = "muon"
-    lr: PositiveFloat | None = None  # of the block matrices; unset, it suits the optimizer
+    lr: PositiveFloat | None = None  # of the block matrices
     embedding_lr: PositiveFloat | None = None  # of embeddings, gains and biases
-    weight_decay: NonNegativeFloat | None = None  # unset, this and the next two follow the size of the corpus
+    weight_decay: NonNegativeFloat | None = None
     embedding_weight_decay: NonNegativeFloat | None = None
     dropout: Share | None = None
     packing: Literal["pack", "pad"] = "pack"
@@ -87,7 +99,7 @@ class NgramSettings(Section):
 
 class CompareSettings(Section):
     match: Literal["flops", "text", "steps", "time"] = "flops"
-    flops_share: PositiveFloat = 0.5  # of train.flops for each model, where the budget is in neither steps nor minutes
+    flops_share: PositiveFloat = 0.5  # for each model, of the default budget or of train.flops
 
 
 class Settings(Section):

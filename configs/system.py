@@ -1,5 +1,8 @@
 """What differs on Windows."""
 
+import importlib.metadata
+import os
+import platform
 import re
 import shlex
 import sys
@@ -25,3 +28,9 @@ def _quoted(word: str) -> str:
     if not re.search(r'["“”„$`]|\\$', word):
         return f'"{word}"'
     return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
+
+
+def machine() -> list[str]:
+    """What a remembered timing holds for. Several machines may share one cache."""
+    caps = (os.environ.get(name, "") for name in ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA"))
+    return [platform.node(), *caps, *map(importlib.metadata.version, ("torch", "lmlab"))]

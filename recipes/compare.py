@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
+from lmlab.configs.load import changed
 from lmlab.configs.parsing import split_commas
 from lmlab.tokenizer.spec import COMPARED_KINDS
 
@@ -18,17 +19,17 @@ from .progress import listener
 from .report.pages import write_comparison_report
 from .report.verdict import verdict
 from .runs.folder import AnotherRun, is_finished, open_run, read_comparison
-from .runs.migration import default_folder, stopped_run
+from .runs.migration import run_folder, stopped_run
 from .runs.results import Comparison
 from .runs.spec import command_line
 from .stages.evaluate import held_out_pairs
 from .stages.grid import Grid
 from .stages.rank import rank
-from .training.budget import Budget
+from .training.matching import Budget
 
 KINDS = {kind.name: kind for kind in (GPT2, COUNTS)}
 SECTIONS = (*GPT2.sections, "ngram", "compare")
-_FOR_TRAINING = ("steps", "minutes", "seed", "match", "context_bytes", "stride", "device")
+_FOR_TRAINING = ("steps", "minutes", "flops", "seed", "match", "context_bytes", "stride", "device")
 
 
 def compare(
@@ -41,6 +42,7 @@ def compare(
     sweep: Mapping[str, Sequence[object]] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
+    flops: float | None = None,
     seed: int | None = None,
     context_bytes: int | None = None,
     prompt: str | None = None,
@@ -80,23 +82,25 @@ def compare(
     grid = Grid(names, [KINDS[model] for model in models], seeds, sweep or {})
     if not grid.is_neural:
         given.refuse("count models are not trained in steps", *_FOR_TRAINING, *(["seeds"] if seeds > 1 else []))
-    settings = given.settings("compare", SECTIONS).model_copy(update={"tokenizer": names[0]})
+    given.refuse("--tokenizers names them", "tokenizer")
+    whole_budget = {"compare.flops_share": 1} if flops else {}
+    settings = changed(given.settings("compare", SECTIONS), {"tokenizer": names[0], **whole_budget})
     grid.check(settings)
 
     rows = list(grid.rows(settings, corpus_for(settings, given.texts)))
     first = replace(rows[0][0][1], settings=settings)  # with no swept values
     words = ["compare"] if grid.is_neural else ["compare", "ngram"]
     name = first.named(SECTIONS, *words, extra=None if names[0] == COMPARED_KINDS[0] else names[0])
-    if not out and (stopped := stopped_run(name)):
+    if not out and (stopped := stopped_run(name)):  # an earlier release's, which goes on under its own defaults
         with contextlib.suppress(AnotherRun):
             return compare(**given.again(out=stopped))
 
-    folder, identity = Path(out or default_folder(name)), first.identified("compare", SECTIONS)
+    folder, identity = run_folder(out, name), first.identified("compare", SECTIONS)
     with open_run(folder, identity | {"first_tokenizer": names[0]}, first.data.corpus.files) as run:
         budget = Budget(folder / "budget.json", first) if grid.is_neural else None
         if budget:
             rows = [[(choice, budget.apply(spec)) for choice, spec in trials] for trials in rows]
-            grid.tell_time(rows, budget, folder)
+            grid.tell_time(rows, folder)
         run.begin(settings, run.identity)
         _tell_if_smaller(grid, folder)
         if budget:

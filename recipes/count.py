@@ -18,7 +18,7 @@ from .runs.folder import Run
 from .runs.results import Fit, RunResult
 from .runs.spec import Fitted, ModelKind, RunSpec
 from .sampling.inspection import Inspection
-from .scoring.quick import QuickCheck
+from .scoring.quick import order_sample
 from .stages.lifecycle import run_spec
 
 
@@ -61,19 +61,19 @@ def count(
         given.refuse("only --smoothing add-k uses it", "k")
     if arpa and (settings.ngram.smoothing != "kneser-ney" or settings.ngram.order not in (None, *KENLM_ORDERS)):
         raise UserError("KenLM reads a Kneser-Ney model of order 2 to 6. Choose such a one, or leave out --arpa.")
-    if arpa and Path(arpa).exists():
+    if arpa and Path(arpa).expanduser().exists():
         raise UserError(f"{arpa} exists. Choose another name, or delete it.")
 
     spec = RunSpec(COUNTS, settings, load_data(settings, given.texts))
     result = run_spec(_for_kenlm(spec) if arpa and not settings.ngram.order else spec, out, push=False)
     if arpa:
         with listener().task("Writing ARPA"):
-            write_arpa(load_ngram(Path(result, "model")), Path(arpa))
+            write_arpa(load_ngram(Path(result, "model")), Path(arpa).expanduser())
     return result
 
 
 def _for_kenlm(spec: RunSpec) -> RunSpec:
-    validation = QuickCheck.of(spec.data, "validation").sequences
+    validation = order_sample(spec.data)
     best = fit(Training(spec.data.tokenizer, spec.data.stream, []), spec.settings.ngram, validation).order
     if best in KENLM_ORDERS:
         return spec
@@ -86,9 +86,10 @@ def fit_counts(spec: RunSpec, run: Run) -> Fitted:
     settings, data = spec.settings, spec.data
     names = [document.id for document in data.corpus.documents("train")]
     training = Training(data.tokenizer, data.stream, names, open_vocabulary=settings.corpus.split)
-    inspection, started = Inspection(data, settings.sample), time.perf_counter()
+    inspection, sample = Inspection(data, settings.sample), order_sample(data)
+    started = time.perf_counter()
     with listener().task("Counting"):
-        model = fit(training, settings.ngram, inspection.validation.sequences)
+        model = fit(training, settings.ngram, sample)
     seconds = time.perf_counter() - started
     resolved = spec.but({"ngram.order": model.order})
     run.begin(resolved.settings, resolved.identity)

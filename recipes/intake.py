@@ -37,8 +37,11 @@ class Arguments:
         self.texts: Texts | None = None if isinstance(corpus, str | Path | None) else rereadable(corpus)
 
     def refuse(self, reason: str, *names: str) -> None:
-        if given := [name for name in names if name in self._given]:
-            raise no_effect(given[0], reason)
+        """Whether they came as arguments or through `set`."""
+        keys = {SHORT_NAMES.get(key, key) for key in self._given.get("set", {})}
+        for name in names:
+            if name in self._given or SHORT_NAMES.get(name, name) in keys:
+                raise no_effect(name if name in self._given else f"set {name}", reason)
 
     def again(self, **changes: object) -> dict[str, Any]:
         return self._given | ({} if self.texts is None else {"corpus": self.texts}) | changes
@@ -46,7 +49,7 @@ class Arguments:
     def settings(self, command: str = "data", sections: Collection[str] = ()) -> Settings:
         """A file of settings may serve several commands, but `set` is meant for this one, which uses `sections`."""
         given = self._given
-        for key in given.get("set", {}):
+        for key in (SHORT_NAMES.get(key, key) for key in given.get("set", {})):
             if "." in key and key.partition(".")[0] not in sections:
                 raise no_effect("set", f"`lmlab {command}` does not use {key}")
         if "pairs" in given:
@@ -135,7 +138,9 @@ def load_data(settings: Settings, texts: Texts | None = None) -> TokenizedCorpus
 
 def tokenize(settings: Settings, corpus: Corpus) -> TokenizedCorpus:
     base, name = settings.train.init_from, settings.score.reference
-    tokenizer = existing_tokenizer(base) if base else get_tokenizer(settings.tokenizer, corpus)
+    tokenizer = (
+        existing_tokenizer(base) if base else get_tokenizer(settings.tokenizer, corpus, settings.model.vocabulary)
+    )
     spec = None if base else parse_spec(settings.tokenizer)
     if spec and ":" in settings.tokenizer and tokenizer.size < spec.size:
         listener().note(f"The text fills only {tokenizer.size:,} of the {spec.size:,} places of {spec.kind}.")

@@ -15,7 +15,7 @@ from lmlab.tokenizer.spec import parse_spec
 from .base.model import LanguageModel
 from .base.storage import atomic, data_root, digest
 from .corpus.corpus import Corpus
-from .corpus.tokens import trained_tokenizer
+from .corpus.tokens import trained_tokenizer, vocabulary_for
 from .hub.loadable import check_loads
 from .hub.names import NAMESPACE, Content, content_of, repo_and_revision
 from .hub.repo import identify
@@ -97,9 +97,9 @@ def existing_tokenizer(name: str) -> Tokenizer:
     return load_tokenizer(name if is_bare_word else locate(name))
 
 
-def get_tokenizer(name: str, corpus: Corpus) -> Tokenizer:
-    """Train `name` on the corpus's train split if it is a kind, else load it."""
-    spec = parse_spec(name)
+def get_tokenizer(name: str, corpus: Corpus, size: int | None = None) -> Tokenizer:
+    """Train `name` on the corpus's train split if it is a kind, else load it. `size` is for a name that has none."""
+    spec = parse_spec(name, size or vocabulary_for(corpus))
     return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
 
 

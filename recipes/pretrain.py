@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
+from lmlab.configs.schema import ModelSettings
 
 from .intake import Arguments, CorpusArgument, load_data
 from .load import ModelArgument, TokenizerArgument, locate, weights_fingerprint
 from .runs.folder import AnotherRun, Run, is_finished
-from .runs.migration import default_folder, stopped_run
+from .runs.migration import run_folder, stopped_run
 from .runs.results import RunResult
 from .runs.spec import Fitted, ModelKind, RunSpec
 from .stages.lifecycle import run_spec
@@ -28,6 +29,7 @@ def pretrain(
     pairs: str | Path | None = None,
     steps: int | None = None,
     minutes: float | None = None,
+    flops: float | None = None,
     seed: int | None = None,
     context_bytes: int | None = None,
     prompt: str | None = None,
@@ -56,7 +58,7 @@ def pretrain(
     Args:
         tokenizer: A name such as "char" or "bpe:8192", a folder, a hub id, or a tokenizer object.
         init_from: A model to continue, on `corpus` or on a file of `pairs`.
-        steps: The budget in steps, or give `minutes`.
+        steps: The budget in steps, or give `minutes` or `flops`. Default: about four minutes.
         config: A preset such as "tiny", or a YAML file.
         set: Any other settings, as in `{"train.lr": 0.01}`.
         out: The run folder. Default: runs/NAME.
@@ -69,7 +71,8 @@ def pretrain(
     if settings.train.pairs and (corpus is not None or not settings.train.init_from):
         raise UserError("--pairs takes the place of --corpus, and needs a model to continue: add --init-from MODEL.")
     if base := settings.train.init_from:
-        given.refuse("a model that is continued keeps its own tokenizer and context", "tokenizer", "context_bytes")
+        shape = ("context_bytes", *(f"model.{name}" for name in ModelSettings.model_fields))
+        given.refuse("a model that is continued keeps its own tokenizer and shape", "tokenizer", *shape)
     if rank():
         from .training.trainer import assist
 
@@ -77,10 +80,10 @@ def pretrain(
         return None
 
     spec = RunSpec(GPT2, settings, load_data(settings, given.texts), base and weights_fingerprint(base))
-    if not out and (stopped := stopped_run(spec.name)):
+    if not out and (stopped := stopped_run(spec.name)):  # an earlier release's, which goes on under its own defaults
         with contextlib.suppress(AnotherRun):
             return pretrain(**given.again(out=stopped))
-    if is_finished(Path(out or default_folder(spec.name))):
+    if is_finished(run_folder(out, spec.name)):
         from_first_rank(None, settings.train.device)  # the other ranks have nothing to do
     return run_spec(spec, out, push)
 

@@ -51,11 +51,12 @@ def train_tokenizer(spec: str, corpus: CorpusArgument = None, *, out: str | Path
         corpus: To choose how it is read, pass what `read_corpus` returned.
         out: Also save it to this folder, which plain `AutoTokenizer` loads.
     """
-    if out and is_occupied(Path(out)):
+    folder = Path(out).expanduser().absolute() if out else None
+    if folder and is_occupied(folder):
         raise UserError(f"{out} is not empty. Choose another folder with --out.")
     [tokenizer] = _load([spec], corpus).values()
-    if out:
-        with atomic(Path(out).absolute()) as draft:
+    if folder:
+        with atomic(folder) as draft:
             tokenizer.save(draft)
     return tokenizer
 

@@ -82,7 +82,9 @@ class Budgeting:
     steps: int | None = None
     """The budget in steps."""
     minutes: float | None = None
-    """The budget in minutes of training, turned into steps before the first."""
+    """The budget in minutes of training, turned into steps before the first. Default: about 4."""
+    flops: float | None = None
+    """The budget in FLOPs, as in 2e13, which is the same on every machine."""
     seed: int | None = None
     """Of the starting weights and the order of the text. It never changes the split."""
     context_bytes: int | None = None

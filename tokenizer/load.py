@@ -8,6 +8,8 @@ from typing import Any
 
 import tokenizers
 
+from lmlab.configs.errors import first_line
+
 from .codec import END, FORMAT, Tokenizer
 from .spec import KINDS, TokenizerError
 
@@ -24,7 +26,7 @@ def load_tokenizer(name: str | Path) -> Tokenizer:
         config = json.loads(config_file.read_bytes()) if config_file else {}
         backend = tokenizers.Tokenizer.from_buffer(file.read_bytes()) if file else _converted(name)
     except Exception as error:  # `tokenizers` raises nothing narrower
-        raise TokenizerError(f"{name} holds no tokenizer that can be read: {str(error).splitlines()[0]}") from error
+        raise TokenizerError(f"{name} holds no tokenizer that can be read: {first_line(error)}") from error
     if config.get("lmlab", {}).get("format", 0) > FORMAT:
         raise TokenizerError(f"{name} was saved by a newer lmlab. Upgrade lmlab to open it.")
     return _with_markers(backend, config)

@@ -9,7 +9,7 @@ SPELLING_KINDS = ("char", "byte")  # no token is longer than a character
 COMPARED_KINDS = ("word", "char", "bpe")  # unless others are named
 SMALLEST_SIZE = 257  # every byte, and the end marker
 LARGEST_SIZE = 1_000_000
-_DEFAULT_SIZES = {"word": 4096, "bpe": 4096, "unigram": 4096, "byte": SMALLEST_SIZE}
+_SIZED_KINDS = ("word", "bpe", "unigram")
 
 
 class TokenizerError(ValueError):
@@ -22,13 +22,13 @@ class Spec:
     size: int
 
 
-def parse_spec(name: str) -> Spec | None:
+def parse_spec(name: str, default_size: int = 4096) -> Spec | None:
     """Read `bpe` or `bpe:8192`. Any other name gives None: it stands for an existing tokenizer."""
     kind, colon, size = name.partition(":")
     if kind not in KINDS:
         return None
     if not colon:
-        return Spec(kind, _DEFAULT_SIZES.get(kind, LARGEST_SIZE))
+        return Spec(kind, default_size if kind in _SIZED_KINDS else LARGEST_SIZE)
     if kind == "byte" or kind in LOSSY_KINDS:
         raise TokenizerError(f"The {kind} tokenizer takes no size. Write just {kind}.")
     if not size.isdecimal() or int(size) > LARGEST_SIZE:

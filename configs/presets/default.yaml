@@ -1,1 +1,1 @@
-# About four minutes on two CPU cores with bf16. Every value is the schema's own default.
+# About four minutes of training on the machine at hand. Every value is the schema's own default.

@@ -74,7 +74,8 @@ def _has_native_bf16(device: torch.device) -> bool:
     """Emulated bf16 is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    is_in_use = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"  # it may be capped
+    return is_in_use and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def keep_freed_memory() -> None:

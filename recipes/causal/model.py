@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM, GPT2LMHeadModel
 from transformers.utils.logging import disable_progress_bar
 
-from lmlab.configs.errors import UserError
+from lmlab.configs.errors import UserError, first_line
 from lmlab.tokenizer.codec import Tokenizer
 from lmlab.tokenizer.load import CHAT_MARKER, load_tokenizer
 
@@ -63,7 +63,8 @@ class CausalModel:
     def _of_targets(self, inputs: Tensor, wanted: Tensor, targets: Tensor) -> Tensor:
         """For GPT-2, the output layer is spared the positions that are only context."""
         if is_plain_gpt2(self.network):
-            hidden = hidden_states(self.network.transformer, inputs, self._dtype)[wanted.flatten()]
+            body = self.network.transformer
+            hidden = hidden_states(body, body.wte(inputs), self._dtype)[wanted.flatten()]
             return target_log_probabilities(hidden, self.network.lm_head.weight.to(self._dtype), targets)
         logits: Tensor = self.network(input_ids=inputs, use_cache=False).logits
         chunks = zip(logits[wanted].split(256), targets.split(256), strict=True)  # or the softmax is one more copy
@@ -127,7 +128,7 @@ def _sees_ahead(network: Any) -> bool:
     return not torch.allclose(first, second, atol=1e-3)
 
 
-def load_causal(name: str | Path, device: torch.device | None = None) -> CausalModel:
+def load_causal(name: str | Path, device: torch.device) -> CausalModel:
     """In float32. No code that comes with the model is run, and no pickle beyond plain tensors is read."""
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or loading may report the name to a web service
     keep_freed_memory()
@@ -142,14 +143,14 @@ def load_causal(name: str | Path, device: torch.device | None = None) -> CausalM
             output_loading_info=True,
         )
     except Exception as error:  # transformers, safetensors and pickle each raise their own
-        raise UserError(f"{name} does not load as a causal language model: {str(error).splitlines()[0]}") from error
+        raise UserError(f"{name} does not load as a causal language model: {first_line(error)}") from error
     network, report = loaded
     if report["missing_keys"] or _sees_ahead(network.eval()):
         raise UserError(f"{name} was not trained as a causal language model, so its scores would mean nothing.")
     tokenizer = load_tokenizer(name)
     if tokenizer.size > len(network.get_output_embeddings().weight):
         raise UserError(f"The tokenizer of {name} has no end marker, or more tokens than its model.")
-    return CausalModel(network.to(device or find_device()).eval(), tokenizer)
+    return CausalModel(network.to(device).eval(), tokenizer)
 
 
 def load_to_continue(name: str | Path, device: str) -> GPT2LMHeadModel:

@@ -1,5 +1,6 @@
 """A corpus under a tokenizer: the tokenizer trained on its train split, and each split as a stream of ids."""
 
+import math
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -44,6 +45,10 @@ class Stream:
         """Every token, and one end marker for each document."""
         return len(self.ids) - 1
 
+    def counts(self, vocabulary: int) -> NDArray[np.int64]:
+        """Of each token, plus one. In a long stream, of an even sample."""
+        return np.bincount(self.ids[:: len(self.ids) // 16_000_000 | 1], minlength=vocabulary) + 1
+
     def document(self, index: int) -> Ids:
         """With a marker at each end."""
         return self.ids[self.starts[index] : self.starts[index + 1] + 1]
@@ -56,6 +61,11 @@ class Stream:
         count = int(np.searchsorted(np.cumsum(np.diff(self.starts)[order]), tokens))
         chosen = (self.document(index)[1:-1][:tokens] for index in np.sort(order[: max(count, 1)]))
         return Stream.of(chosen, int(self.ids[0]))
+
+
+def vocabulary_for(corpus: Corpus) -> int:
+    """The default size: eight times the root of the training text's bytes, to the nearest power of two."""
+    return 1 << max(round(math.log2(8 * math.sqrt(min(corpus.bytes("train"), SAMPLE_BYTES)))), 9)
 
 
 def trained_tokenizer(spec: Spec, corpus: Corpus) -> Tokenizer:

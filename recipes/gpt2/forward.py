@@ -16,15 +16,15 @@ _LONGEST_PLAIN_ATTENTION = {torch.bfloat16: 1024, torch.float32: 256}
 
 
 def hidden_states(
-    body: GPT2Model, ids: Tensor, dtype: torch.dtype, dropout: float = 0.0, generator: torch.Generator | None = None
+    body: GPT2Model, tokens: Tensor, dtype: torch.dtype, dropout: float = 0.0, generator: torch.Generator | None = None
 ) -> Tensor:
-    """Return what the output layer sees, one row for each of the (batch, length) `ids`, computed in `dtype`."""
+    """Return what the output layer sees, one row for each of the embedded (batch, length, width) `tokens`."""
 
     def linear(layer: Any, x: Tensor) -> Tensor:
         return matmul(x, layer.weight.to(dtype), layer.bias.to(dtype))
 
-    batch, length = ids.shape
-    x = (body.wte(ids) + body.wpe.weight[:length]).flatten(0, 1)
+    batch, length, _ = tokens.shape
+    x = (tokens + body.wpe.weight[:length]).flatten(0, 1)
     # A CPU is bound by memory traffic, and the shallow models it can train lose nothing to a bf16 residual stream.
     x = _drop(x.to(dtype) if x.is_cpu else x, dropout, generator)
     block: Any

@@ -27,9 +27,9 @@ def target_log_probabilities(hidden: Tensor, embeddings: Tensor, targets: Tensor
     return of_targets - torch.stack(totals).logsumexp(0)
 
 
-def summed_nll(hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
-    """Return the negative log-likelihood of `targets` under softmax(hidden @ embeddings.T), summed over rows."""
-    nll: Tensor = _FusedOutput.apply(hidden, embeddings, targets)  # type: ignore[no-untyped-call]
+def summed_nll(hidden: Tensor, embeddings: Tensor, targets: Tensor, bias: Tensor | None = None) -> Tensor:
+    """The negative log-likelihood of `targets` under softmax(hidden @ embeddings.T + bias), summed over rows."""
+    nll: Tensor = _FusedOutput.apply(hidden, embeddings, targets, bias)  # type: ignore[no-untyped-call]
     return nll
 
 
@@ -37,8 +37,8 @@ class _FusedOutput(torch.autograd.Function):
     """Takes the gradients during the forward pass, while each chunk's probabilities are at hand."""
 
     @staticmethod
-    def forward(ctx: Any, hidden: Tensor, embeddings: Tensor, targets: Tensor) -> Tensor:
-        weights = embeddings.to(hidden.dtype)
+    def forward(ctx: Any, hidden: Tensor, embeddings: Tensor, targets: Tensor, bias: Tensor | None) -> Tensor:
+        weights, bias = embeddings.to(hidden.dtype), None if bias is None else bias.to(hidden.dtype)
         trained = (targets != IGNORED).unsqueeze(1)
         hidden = hidden * trained
         hidden_grad, embeddings_grad = torch.empty_like(hidden), embeddings.new_zeros(embeddings.T.shape)
@@ -47,7 +47,7 @@ class _FusedOutput(torch.autograd.Function):
         places = torch.arange(len(targets), device=targets.device) % chunk * len(weights) + targets.clamp(min=0)
         for start in range(0, len(hidden), chunk):
             rows = slice(start, start + chunk)
-            error = matmul(hidden[rows], weights.T).softmax(-1)
+            error = matmul(hidden[rows], weights.T, bias).softmax(-1)
             likelihoods[rows] = error.view(-1)[places[rows]]
             error.view(-1)[places[rows]] = likelihoods[rows] - 1  # probabilities minus the one-hot target
             hidden_grad[rows] = matmul(error, weights)
@@ -56,6 +56,6 @@ class _FusedOutput(torch.autograd.Function):
         return -(likelihoods.float().clamp(min=torch.finfo(torch.float32).tiny).log() * trained.flatten()).sum()
 
     @staticmethod
-    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, scale: Tensor) -> tuple[Tensor, Tensor, None, None]:
         hidden_grad, embeddings_grad = ctx.saved_tensors
-        return hidden_grad * scale, embeddings_grad * scale, None
+        return hidden_grad * scale, embeddings_grad * scale, None, None

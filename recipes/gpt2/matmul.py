@@ -1,19 +1,43 @@
-"""Matrix products. In float32 on an x86 CPU they go to oneDNN: torch's default, MKL, runs at half speed on AMD."""
+"""Matrix products. In float32 on a CPU they go to oneDNN where that is faster: on some CPUs twice, on others not."""
 
-import platform
+import timeit
+from functools import cache, partial
 from typing import Any
 
 import torch
 from torch import Tensor
 
-# The operation has a private name. A torch without it takes its usual way.
-_USE_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise") and platform.machine() in ("x86_64", "AMD64")
+from lmlab.configs.record import Record
+from lmlab.configs.system import machine
+
+from ..base.storage import cached_record
+
 _FEWEST_ROWS = 64  # oneDNN takes longer to start on a product than a smaller one lasts
 _FEWEST_STACKED = 160**2  # values in a matrix: below this, one call for a whole stack wins
 
 
+class _Library(Record):
+    is_onednn: bool
+
+
+@cache
+def onednn_is_faster() -> bool:
+    """Than torch's default. It is remembered, since the two round differently."""
+
+    def race() -> _Library:
+        x, weight = torch.ones(512, 128), torch.ones(128, 512)
+        rivals = partial(_OneDnnMatmul.apply, x, weight, None), partial(torch.mm, x, weight)
+        try:
+            onednn, default = torch.tensor([[timeit.timeit(r, number=3) for r in rivals] for _ in range(12)]).amin(0)
+        except (AttributeError, RuntimeError):  # the operation has a private name, and some builds lack it
+            return _Library(is_onednn=False)
+        return _Library(is_onednn=bool(onednn < 0.9 * default))
+
+    return cached_record(_Library, machine(), race).is_onednn
+
+
 def _suits_onednn(x: Tensor) -> bool:
-    return _USE_ONEDNN and x.is_cpu and x.dtype == torch.float32 and x.shape[-2] >= _FEWEST_ROWS
+    return x.is_cpu and x.dtype == torch.float32 and x.shape[-2] >= _FEWEST_ROWS and onednn_is_faster()
 
 
 def matmul(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:

@@ -2,14 +2,16 @@
 
 import copy
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding
 from transformers import GPT2Model
 
 from .cuda_graph import CudaGraphed
+from .embeddings import SparseEmbeddings
 from .foreach import foreach
 from .forward import hidden_states
 from .loss import summed_nll
@@ -17,17 +19,34 @@ from .threads import StepThreads
 
 
 class Objective(torch.nn.Module):
-    """The output layer is tied to the embeddings, so `body` holds every weight of the model."""
+    """The output layer is tied to the embeddings, so `body` holds every weight of the model.
 
-    def __init__(self, body: GPT2Model, dtype: torch.dtype, dropout: float, threads: StepThreads) -> None:
+    With `sparse` embeddings, those are trained in place of the body's own.
+    """
+
+    def __init__(
+        self,
+        body: GPT2Model,
+        dtype: torch.dtype,
+        dropout: float,
+        threads: StepThreads,
+        sparse: SparseEmbeddings | None = None,
+    ) -> None:
         super().__init__()
-        self.body, self._dtype, self._dropout, self._threads = body, dtype, dropout, threads
-        self._weights, self.graphed = list(body.parameters()), CudaGraphed(self._work)
+        self.body, self.sparse, self._dtype, self._dropout, self._threads = body, sparse, dtype, dropout, threads
+        tokens, *others = body.parameters()
+        tokens.requires_grad_(sparse is None)
+        self._weights, self.graphed = [sparse.in_use if sparse else tokens, *others], CudaGraphed(self._work)
 
     def weight_groups(self) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
         """The blocks' matrices, the embeddings, and the gains and biases."""
         matrices: list[Tensor] = [weight for weight in self.body.h.parameters() if weight.ndim == 2]
-        return matrices, [self.body.wte.weight, self.body.wpe.weight], [w for w in self._weights if w.ndim == 1]
+        return matrices, [self._weights[0], self.body.wpe.weight], [w for w in self._weights if w.ndim == 1]
+
+    def update_body(self) -> None:
+        """Before it is scored or saved."""
+        if self.sparse:
+            self.body.wte.weight.copy_(self.sparse.rows(slice(None)))
 
     # `Trainer` walks the tree of modules four times a step through these two, which outlasts a small model's step.
     def parameters(self, recurse: bool = True) -> Iterator[torch.nn.Parameter]:
@@ -42,35 +61,53 @@ class Objective(torch.nn.Module):
 
         It is made at the first step, since `Trainer` may move the weights before that.
         """
-        weights: list[Tensor] = [torch.nn.Parameter(weight.detach()) for weight in self._weights]
-        return copy.deepcopy(self.body, dict(zip(map(id, self._weights), weights, strict=True))), weights
+        originals = list(self.body.parameters())
+        weights: list[Tensor] = [torch.nn.Parameter(weight.detach()) for weight in originals]
+        return copy.deepcopy(self.body, dict(zip(map(id, originals), weights, strict=True))), weights
 
-    def _work(self, inputs: Tensor, targets: Tensor, generator: torch.Generator | None = None) -> list[Tensor]:
-        """The summed NLL, then its gradient for each weight."""
-        body, weights = self._twin
+    def _work(
+        self,
+        inputs: Tensor,
+        targets: Tensor,
+        rows: Tensor | None = None,
+        bias: Tensor | None = None,
+        *,
+        generator: torch.Generator | None = None,
+    ) -> list[Tensor]:
+        """The summed NLL, then its gradient for each weight. Ids are places among `rows`, where those are given."""
+        body, (tokens, *others) = self._twin
+        tokens = tokens if rows is None else rows.detach().requires_grad_()
         with torch.autocast(inputs.device.type, enabled=False):  # whatever precision a launcher was told to use
-            hidden = hidden_states(body, inputs, self._dtype, self._dropout, generator)
-            nll = summed_nll(hidden, body.wte.weight, targets.flatten())
-            return [nll.detach(), *torch.autograd.grad(nll, weights)]
+            hidden = hidden_states(body, embedding(inputs, tokens), self._dtype, self._dropout, generator)
+            nll = summed_nll(hidden, tokens, targets.flatten(), bias)
+            return [nll.detach(), *torch.autograd.grad(nll, [tokens, *others])]
 
-    def forward(self, inputs: Any, targets: Any, weight: float) -> dict[str, Tensor]:
-        """They come as arrays, which `Trainer` leaves where they are: it would wait for the GPU to move tensors."""
-        device = self._weights[0].device
-        inputs, targets = (
-            torch.as_tensor(ids).to(device, non_blocking=device.type == "cuda") for ids in (inputs, targets)
-        )
+    def forward(
+        self, inputs: Any, targets: Any, weight: float, tokens: Any = None, bias: Any = None
+    ) -> dict[str, Tensor]:
+        """They come as arrays, which `Trainer` leaves where they are: it would wait for the GPU to move tensors.
+
+        `tokens` are those of a sampled softmax, and `bias` is added to their logits.
+        """
+
+        def moved(array: Any) -> Tensor:
+            return torch.as_tensor(array).to(self._weights[0].device, non_blocking=self._weights[0].is_cuda)
+
+        inputs, targets = moved(inputs), moved(targets)
+        sampled = (self.sparse.use(moved(tokens)), moved(bias)) if self.sparse else ()
         if self._threads.count > 1:
-            nll, *gradients = self._in_halves(inputs, targets)
+            nll, *gradients = self._in_parts(inputs, targets, *sampled)
         else:  # shorter rows come in too many lengths to record
             is_full = inputs.shape[1] == self.body.config.n_positions
-            nll, *gradients = (self.graphed if is_full else self._work)(inputs, targets)
+            nll, *gradients = (self.graphed if is_full else self._work)(inputs, targets, *sampled)
         return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
-    def _in_halves(self, inputs: Tensor, targets: Tensor) -> list[Tensor]:
-        # Each half drops values by a generator of its own, so that it does not matter which draws first.
-        generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (2,)).tolist())
-        halves = list(zip(inputs.chunk(2), targets.chunk(2), generators, strict=False))
-        total, *others = self._threads.map(lambda half: self._work(*half), halves)
+    def _in_parts(self, inputs: Tensor, targets: Tensor, *sampled: Tensor) -> list[Tensor]:
+        count, _ = self._threads.count, self._twin  # made here, so that the threads do not race for it
+        # Each part drops values by a generator of its own, so that it does not matter which draws first.
+        generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (count,)).tolist())
+        parts = zip(inputs.chunk(count), targets.chunk(count), generators, strict=False)
+        total, *others = self._threads.run([partial(self._work, x, y, *sampled, generator=g) for x, y, g in parts])
         for other in others:
             foreach("add_", total, other)
         return total

@@ -5,17 +5,19 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from transformers import GenerationConfig, GPT2Config, GPT2LMHeadModel
 
-from lmlab.configs.schema import ModelSettings
 from lmlab.tokenizer.codec import Ids, Tokenizer
+
+from .shape import Shape
 
 _COUNTED_TOKENS = 4_000_000
 _MOST_BIGRAMS = 400_000  # the SVD's time goes with their number
 
 
-def new_model(shape: ModelSettings, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
+def new_model(shape: Shape, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
     torch.manual_seed(seed)
     markers: dict[str, Any] = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end_id)
     config = GPT2Config(
@@ -77,6 +79,15 @@ def embed_by_neighbours(model: GPT2LMHeadModel, ids: Ids) -> None:
     found -= found.mean(dim=0)
     rotation = torch.linalg.qr(torch.randn(width, width)).Q[:rank]  # spreads the strong directions over all features
     embeddings += torch.nn.functional.normalize(found) @ rotation * (model.config.initializer_range * width**0.5)
+
+
+@torch.no_grad()
+def predict_frequencies(model: GPT2LMHeadModel, counts: NDArray[np.int64]) -> None:
+    """Start from each token's frequency, as an output bias would. It lies in the mean, which layer norm removes."""
+    embeddings, shares = model.transformer.wte.weight, torch.from_numpy(counts / counts.sum()).float()
+    logits, bias = shares.log() - shares @ shares.log(), 8 / math.sqrt(embeddings.shape[1])
+    embeddings += (logits / (bias * embeddings.shape[1]) - embeddings.mean(dim=1))[:, None]
+    model.transformer.ln_f.bias.fill_(bias)
 
 
 def shape_of(model: GPT2LMHeadModel) -> dict[str, int]:

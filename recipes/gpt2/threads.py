@@ -1,7 +1,7 @@
-"""Two halves of a step at once, each on half of the CPU's threads.
+"""Parts of a step side by side, each on its own share of the CPU's threads.
 
-A small model's operations are so short that threads which share each one mostly wait for each other. Given half a
-batch apiece, they meet once a step. torch releases the GIL while it computes, so Python threads will do.
+A small model's operations are so short that threads which share each one mostly wait for each other. Given a part of
+the batch apiece, they meet once a step. torch releases the GIL while it computes, so Python threads will do.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,32 +11,41 @@ from typing import TypeVar
 
 import torch
 
-Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
 class StepThreads:
-    """With no helper, it does all the work in one piece."""
+    """With no helpers, it does all the work itself."""
 
-    def __init__(self, helper: ThreadPoolExecutor | None = None) -> None:
-        self._helper = helper
-        self.count = 2 if helper else 1
+    def __init__(self, count: int = 1, helpers: ThreadPoolExecutor | None = None) -> None:
+        self.count, self._helpers = count, helpers
 
-    def map(self, work: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
-        """`items` are `count` at most."""
-        elsewhere = [self._helper.submit(work, item) for item in items[1:]] if self._helper else []
-        return [work(items[0]), *(future.result() for future in elsewhere)]
+    def run(self, tasks: Sequence[Callable[[], Answer]]) -> list[Answer]:
+        """Each thread, this one too, takes the next task when it is free."""
+        waiting = enumerate(tasks)
+
+        def work() -> dict[int, Answer]:
+            return {place: task() for place, task in waiting}
+
+        elsewhere = [self._helpers.submit(work) for _ in range(self.count - 1) if self._helpers]
+        answers = work()
+        for future in elsewhere:
+            answers |= future.result()
+        return [answers[place] for place in range(len(tasks))]
 
 
 @contextmanager
-def step_threads(device: torch.device) -> Iterator[StepThreads]:
+def step_threads(device: torch.device, most: int) -> Iterator[StepThreads]:
     threads = torch.get_num_threads()
-    if device.type != "cpu" or threads < 2:
-        yield StepThreads()
-        return
-    torch.set_num_threads(threads // 2)
+    count = min(threads, most) if device.type == "cpu" else 1
+
+    def prepare(own_threads: int = threads // count, is_training: bool = True) -> None:
+        torch.set_num_threads(own_threads)
+        torch.set_flush_denormal(is_training)  # probabilities next to zero make a softmax several times slower
+
+    prepare()
     try:
-        with ThreadPoolExecutor(1, initializer=torch.set_num_threads, initargs=(threads // 2,)) as helper:
-            yield StepThreads(helper)
+        with ThreadPoolExecutor(count, initializer=prepare) as helpers:
+            yield StepThreads(count, helpers)
     finally:
-        torch.set_num_threads(threads)
+        prepare(threads, is_training=False)

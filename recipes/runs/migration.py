@@ -13,8 +13,7 @@ from ..base.storage import cache_root, read_json
 from ..corpus.prepare import fingerprint
 from ..scoring.pool import REASONS
 
-DEFAULTS: dict[str, object] = {"corpus.rules": 1, "corpus.documents": "file"}  # where they have changed since
-_PREDATED = {"corpus.rules": 1, "corpus.trim_gutenberg": False}
+_PREDATED = {"corpus.rules": 1, "corpus.trim_gutenberg": False, "model.vocabulary": 4096, "train.softmax_tokens": 0}
 _PROBLEMS = {reason: problem for problem, reason in REASONS.items()}
 _KEYS = {
     "the command": "command",
@@ -49,17 +48,25 @@ def predated_settings(config: Path) -> dict[str, object]:
     return {**{key: value for key, value in _PREDATED.items() if key not in stored}, **label}
 
 
+def defaults(preset: str) -> dict[str, object]:
+    """Those of format 1, where they have changed since."""
+    shape = (6, 6, 384, 512, 32) if preset == "gpu" else (3, 3, 192, 128, 16)
+    keys = ("model.layers", "model.heads", "model.width", "model.context_tokens", "train.batch_rows")
+    changed = {"corpus.documents": "file", "corpus.trim_gutenberg": True, "train.flops": 8e13, "train.max_epochs": 12}
+    return {**_PREDATED, **changed, **dict(zip(keys, shape, strict=True))}
+
+
 def earlier_defaults(config: str | Path, out: str | Path | None, is_repeat: bool) -> dict[str, object]:
     """What a command starts from, if it goes on with an earlier run in `out`, or repeats one from its `config`."""
     path = Path(config).expanduser()
     is_a_runs = path.name == "config.yaml" and any(path.with_name(n).is_file() for n in ("lmlab.json", "result.json"))
     predated = predated_settings(path) if is_repeat and is_a_runs and path.is_file() else {}
-    return (DEFAULTS if out and is_format_1(Path(out)) else {}) | predated
+    return (defaults(str(config)) if out and is_format_1(Path(out).expanduser()) else {}) | predated
 
 
-def default_folder(name: str) -> Path:
-    """Where an earlier release's run has the name, both are kept."""
-    return Path("runs", f"{name}-2" if is_format_1(Path("runs", name)) else name)
+def run_folder(out: str | Path | None, name: str) -> Path:
+    """Where an earlier release's run has the default name, both are kept."""
+    return Path(out).expanduser() if out else Path("runs", f"{name}-2" if is_format_1(Path("runs", name)) else name)
 
 
 def stopped_run(name: str) -> Path | None:

@@ -66,9 +66,9 @@ class RunSpec:
     def named(self, sections: Collection[str], *words: str, extra: str | None = None) -> str:
         """The corpus and `words`, then the preset and a hash of the settings where those are not the default."""
         settings, corpus = self.settings, self.data.corpus
-        unusual = {key: value for key, value in _departures(settings, sections).items() if key not in _INCIDENTAL}
-        if settings.corpus.rules == 1:  # an earlier comparison finds its runs by their names
-            unusual = {key: value for key, value in unusual.items() if (key, value) not in migration.DEFAULTS.items()}
+        # An earlier comparison finds its runs by their names.
+        defaults = migration.defaults(settings.preset) if settings.corpus.rules == 1 else {}
+        unusual = {k: value for k, value in _departures(settings, sections, defaults).items() if k not in _INCIDENTAL}
         text = f"{corpus.name}-{corpus.fingerprint[:6]}" if settings.corpus.source == FROM_PYTHON else corpus.name
         name = "-".join(map(short_name, [text, *words, *{settings.preset} - {"default"}]))
         return f"{name}-{digest([unusual, extra])[:6]}" if unusual or extra else name
@@ -89,15 +89,15 @@ class RunSpec:
         }
 
 
-def _departures(settings: Settings, sections: Collection[str]) -> dict[str, object]:
+def _departures(settings: Settings, sections: Collection[str], defaults: Mapping[str, object]) -> dict[str, object]:
     """The settings in `sections` that differ from their preset's."""
-    found = differences(load_settings(settings.preset), settings)
+    found = differences(load_settings(settings.preset, defaults=defaults), settings)
     return {key: value for key, value in found.items() if key.partition(".")[0] in sections}
 
 
 def command_line(command: str, settings: Settings, sections: Collection[str], *options: str) -> str:
     """The command that repeats a run."""
-    unusual = _departures(settings, sections)
+    unusual = _departures(settings, sections, {})
     source = unusual.pop("corpus.source", None)
     words = ["lmlab", command, *(["--corpus", str(source)] if source else []), *options]
     words += ["--config", settings.preset] if settings.preset != "default" else []

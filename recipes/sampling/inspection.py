@@ -27,12 +27,12 @@ class Check(Record):
 
 class Inspection:
     def __init__(self, data: TokenizedCorpus, settings: SampleSettings) -> None:
-        self.validation, self._train = (QuickCheck.of(data, split) for split in ("validation", "train"))
+        self._validation, self._train = (QuickCheck.of(data, split) for split in ("validation", "train"))
         self._prompt, self._characters = sample_prompt(data, settings.prompt), settings.characters
 
     def check(self, model: LanguageModel, step: int | None, seed: int | None) -> Check:
         """With a `seed`, it draws samples too."""
-        nll, bits = self.validation.run(model)
+        nll, bits = self._validation.run(model)
         check = Check(step=step, validation_nll=nll, validation_bits_per_byte=bits)
         if seed is not None:
             check.prompt, check.train_bits_per_byte = prompt_for(model, self._prompt), self._train.run(model)[1]

@@ -10,7 +10,8 @@ from ..corpus.tokenized import TokenizedCorpus
 from .score import encode_examples
 from .windows import token_nll
 
-QUICK_CHECK_BYTES = {"validation": 128_000, "train": 64_000}
+QUICK_CHECK_BYTES = {"validation": 48_000, "train": 24_000}
+_LONG_CHECK_BYTES = 128_000
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,11 @@ class QuickCheck:
     bytes: int | None  # None where the tokenizer does not give the text back
 
     @classmethod
-    def of(cls, data: TokenizedCorpus, split: str) -> "QuickCheck":
+    def of(cls, data: TokenizedCorpus, split: str, is_long: bool = False) -> "QuickCheck":
         """Empty if there is no such split."""
-        examples = data.sample(split, QUICK_CHECK_BYTES[split]) if data.corpus.has(split) else []
+        is_long |= split == "validation" and data.corpus.summary.rules == 1  # an earlier run's checks must compare
+        size = _LONG_CHECK_BYTES if is_long else QUICK_CHECK_BYTES[split]
+        examples = data.sample(split, size) if data.corpus.has(split) else []
         sequences = encode_examples(data.tokenizer, data.tokenizer.end_id, examples)
         is_exact = data.tokenizer.is_lossless_on(example.prompt + example.text for example in examples)
         return cls(sequences, sum(len(example.text.encode()) for example in examples) if is_exact else None)
@@ -36,3 +39,8 @@ class QuickCheck:
         if not np.isfinite(nll):
             return None, None
         return nll, self.bytes and nll / math.log(2) / self.bytes
+
+
+def order_sample(data: TokenizedCorpus) -> list[Window]:
+    """What a count model's order is chosen on."""
+    return QuickCheck.of(data, "validation", is_long=True).sequences

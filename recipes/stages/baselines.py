@@ -12,7 +12,7 @@ from ..ngram.uniform import UniformModel
 from ..progress import listener
 from ..runs.results import BaselineDetails, RunResult
 from ..scoring.pool import Score
-from ..scoring.quick import QuickCheck
+from ..scoring.quick import QuickCheck, order_sample
 from ..scoring.ranking import lead_over
 from ..scoring.score import Scored, score_examples
 
@@ -44,7 +44,7 @@ def add_baselines(result: RunResult, data: TokenizedCorpus, own: Scored | None) 
 def _measure(data: TokenizedCorpus) -> _Baselines:
     stream, validation = data.stream.sample(BASELINE_TOKENS), QuickCheck.of(data, "validation")
     with listener().task("Counting n-grams for the baseline"):
-        ngram = fit(Training(data.tokenizer, stream, []), NgramSettings(), validation.sequences)
+        ngram = fit(Training(data.tokenizer, stream, []), NgramSettings(), order_sample(data))
         models: dict[str, LanguageModel] = {"uniform": UniformModel(data.tokenizer), "ngram": ngram}
         tested = models if data.corpus.has("test") else {}
         scored = {name: score_examples(model, data.examples("test"), data.reference) for name, model in tested.items()}

@@ -21,7 +21,7 @@ from ..runs.folder import is_finished
 from ..runs.results import RunResult
 from ..runs.spec import ModelKind, RunSpec
 from ..sampling.inspection import tell_sample
-from ..training.budget import Budget
+from ..training.matching import training_seconds
 from ..training.ranks import process_count
 from .lifecycle import run_spec
 from .rank import Finished
@@ -60,13 +60,13 @@ class Grid:
             parse_spec(name)
         sections = [section for kind in self.kinds for section in kind.own_sections]
         for key, values in self.sweep.items():
-            for value in values:
-                changed(settings, {key: value})
-            if key.partition(".")[0] not in sections or key in _NOT_SWEPT or not values:
+            if key.partition(".")[0] not in sections or key in (*_NOT_SWEPT, "model.vocabulary") or not values:
                 raise UserError(
                     f"{key} cannot be swept. Give values for a setting under {' or '.join(sections)}, "
-                    "other than the budget and the seed."
+                    "other than the budget, the seed and the vocabulary."
                 )
+        for values in itertools.product(*self.sweep.values()):
+            changed(settings, dict(zip(self.sweep, values, strict=True)))
 
     def rows(self, settings: Settings, corpus: Corpus) -> Iterator[list[Trial]]:
         if not corpus.has("test") or not corpus.has("validation"):
@@ -83,7 +83,7 @@ class Grid:
         seeds = range(self.seeds if spec.kind.is_neural else 1)
         return [spec.but({"train.seed": spec.settings.train.seed + number}) for number in seeds]
 
-    def tell_time(self, rows: Sequence[list[Trial]], budget: Budget, folder: Path) -> None:
+    def tell_time(self, rows: Sequence[list[Trial]], folder: Path) -> None:
         waiting = []
         for trials in (row for row in rows if row[0][1].kind.is_neural):
             first, *later = zip(*(self.reseeded(spec) for _, spec in trials), strict=True)
@@ -91,7 +91,7 @@ class Grid:
             # Later seeds repeat only the best trial.
             waiting += [specs[0] for specs in later if not any(is_finished(_folder(folder, spec)) for spec in specs)]
         if waiting:
-            time = duration(sum(map(budget.seconds, waiting)))
+            time = duration(sum(map(training_seconds, waiting)))
             listener().note(f"GPT-2 runs to train: {len(waiting)}. Expect about {time} of training, plus scoring.")
 
     def run_row(self, trials: Sequence[Trial], folder: Path, push: bool) -> Finished:

@@ -7,7 +7,7 @@ from ..load import existing_tokenizer, require_whole
 from ..progress import listener
 from ..report.pages import write_run_report
 from ..runs.folder import is_finished, open_run, read_run, stored_settings
-from ..runs.migration import default_folder, saved_tokenizer
+from ..runs.migration import run_folder, saved_tokenizer
 from ..runs.results import RunResult
 from ..runs.spec import RunSpec
 from .evaluate import evaluate
@@ -17,7 +17,7 @@ from .save import save
 
 def run_spec(spec: RunSpec, out: str | Path | None, push: bool) -> RunResult:
     """Start the run, go on with it, or report it if it is finished."""
-    folder = Path(out or default_folder(spec.name))
+    folder = run_folder(out, spec.name)
     spec = _as_begun(spec, folder)
     with open_run(folder, spec.identity, spec.data.corpus.files) as run:
         if is_finished(folder):

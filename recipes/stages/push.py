@@ -35,16 +35,19 @@ def push_folder(
     if not source.is_dir():
         raise UserError(f"{source} is not a folder. Give a run, a model folder or a tokenizer folder.")
     model = Path(locate(source))
-    if any(model.rglob(DESCRIPTION)) != with_text:
-        if with_text:
-            raise no_effect("with_text", "only a count model holds its text")
+    run = model.absolute().parent
+    is_runs = model.name == "model" and is_finished(run)
+    if is_runs and read_run(run).corpus.holds_keys and not with_text:
+        raise UserError(f"{source} was trained on keys or passwords. To push it all the same, add --with-text.")
+    if with_text and not any(model.rglob(DESCRIPTION)) and not (is_runs and read_run(run).corpus.holds_keys):
+        raise no_effect("with_text", "only a count model holds its text")
+    if not with_text and any(model.rglob(DESCRIPTION)):
         raise UserError(
             f"{source} holds a count model, and anyone who has one can read all of its training text. "
             "To push it all the same, add --with-text."
         )
     if repo_id is None:
-        run = model.absolute().parent
-        repo_id = _publish_run(run) if model.name == "model" and is_finished(run) else short_name(str(source))
+        repo_id = _publish_run(run) if is_runs else short_name(str(source))
     repo_id = repo_id if "/" in repo_id else f"{NAMESPACE}/{repo_id}"
     with _shareable(model) as shared:
         return repo_id, push(Hub(), shared, repo_id, message, tag)["id"]

@@ -8,7 +8,8 @@ import numpy as np
 from ..base.model import IGNORED
 from .plan import Plan
 from .ranks import process_count, rank
-from .rows import Table, batch
+from .rows import batch
+from .softmax import TokenSampler
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,18 @@ class Batches:
     def __len__(self) -> int:
         return self.plan.steps * self.plan.settings.train.accumulation
 
-    def __iter__(self) -> Iterator[dict[str, Table | float]]:
-        train = self.plan.settings.train
+    def __iter__(self) -> Iterator[dict[str, object]]:
+        plan, shape, train = self.plan, self.plan.shape, self.plan.settings.train
         parts = train.accumulation * process_count()
-        for step in range(self.first_step, self.plan.steps):
-            inputs, targets = batch(self.plan.rows, step * train.batch_rows, train.batch_rows)
+        sampler = TokenSampler(plan.data.stream.counts(shape.vocabulary), shape.softmax_tokens, train.seed)
+        for step in range(self.first_step, plan.steps):
+            inputs, targets = batch(plan.rows, step * plan.batch_rows, plan.batch_rows)
             trained = targets != IGNORED
             length = np.flatnonzero(trained.any(axis=0))[-1] + 1
             # Trainer averages over the parts, however many targets each has. This makes it a mean over targets.
-            weight = parts / int(trained.sum())
+            shared: dict[str, object] = {"weight": parts / int(trained.sum())}
+            if shape.softmax_tokens:
+                inputs, targets, shared["tokens"], shared["bias"] = sampler.sample(step, inputs, targets)
             for part in range(rank(), parts, process_count()):
                 rows = slice(part, None, parts)
-                yield {"inputs": inputs[rows, :length], "targets": targets[rows, :length], "weight": weight}
+                yield {"inputs": inputs[rows, :length], "targets": targets[rows, :length], **shared}

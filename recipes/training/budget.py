@@ -1,59 +1,54 @@
-"""One budget for a whole comparison, turned into steps for each of its GPT-2 runs."""
+"""From a budget in FLOPs, steps or minutes, or from none, to a plan."""
 
-from pathlib import Path
+from collections.abc import Callable
+from dataclasses import replace
 
-from ..base.storage import digest, read_json, write_json
-from ..runs.results import FORMAT
-from ..runs.spec import RunSpec
+from lmlab.configs.schema import Settings
+
+from ..corpus.tokenized import TokenizedCorpus
 from .plan import Plan, draft_plan
+from .sizing import shaped, useful_flops
+
+DEFAULT_SECONDS = 240  # at most, so that the whole run stays within five minutes
+LADDER = [float(f"{rung}e{power}") for power in range(9, 22) for rung in (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)]
+_FLOPS_OF_A_STEP = 5e9  # to size a model by, where the budget is in steps
+_FIRST_GUESS = 2e11  # FLOPs a second
+
+Timer = Callable[[Plan], float]  # seconds for one step
 
 
-class Budget:
-    """The first tokenizer's budget, in the unit being matched. It is stored, so that later rows meet the same one."""
-
-    def __init__(self, path: Path, first: RunSpec) -> None:
-        train, stored = first.settings.train, read_json(path, FORMAT) if path.is_file() else {}
-        self._path, self._match = path, first.settings.compare.match
-        self._steps: dict[str, int] = stored.get("steps", {})
-        self._seconds: dict[str, float] = {}
-        self.amount: float = stored.get("amount", 0)
-        if not self.amount:
-            share = {"train.flops": train.flops * first.settings.compare.flops_share}
-            draft = draft_plan((first if train.steps or train.minutes else first.but(share)).settings, first.data)
-            steps = draft.budget_steps(self._seconds_per_step(draft) if train.minutes else 0)
-            self.amount = float(steps * self._cost_of_step(draft))
-
-    def apply(self, spec: RunSpec) -> RunSpec:
-        """`spec` with as many steps as the budget buys."""
-        if not spec.kind.is_neural:
-            return spec
-        draft = draft_plan(spec.settings, spec.data)
-        if _key(draft) not in self._steps:
-            self._steps[_key(draft)] = max(round(self.amount / self._cost_of_step(draft)), 1)
-        return spec.but({"train.steps": self._steps[_key(draft)]})
-
-    def save(self) -> None:
-        write_json(self._path, {"format": FORMAT, "steps": self._steps, "amount": self.amount})
-
-    def seconds(self, spec: RunSpec) -> float:
-        draft = draft_plan(spec.settings, spec.data)
-        return draft.steps * self._seconds_per_step(draft)
-
-    def _seconds_per_step(self, draft: Plan) -> float:
-        from .trainer import Job
-
-        if _key(draft) not in self._seconds:
-            # A budget in time rests on this figure, so it gets a longer look than an estimate does.
-            self._seconds[_key(draft)] = Job(draft).time_step(self._match == "time" or not draft.settings.train.steps)
-        return self._seconds[_key(draft)]
-
-    def _cost_of_step(self, draft: Plan) -> float:
-        if self._match == "time":
-            return self._seconds_per_step(draft)
-        return {"flops": draft.flops_per_step, "text": draft.bytes_per_step, "steps": 1}[self._match]
+def rung_below(flops: float) -> float:
+    return max((rung for rung in LADDER if rung <= flops), default=LADDER[0])
 
 
-def _key(draft: Plan) -> str:
-    """All that the cost of a step depends on."""
-    train = draft.settings.train.model_dump(include={"batch_rows", "accumulation", "optimizer", "packing", "precision"})
-    return digest([draft.data.tokenizer.fingerprint, draft.settings.model.model_dump(), train])
+def _drafted(settings: Settings, data: TokenizedCorpus, flops: float) -> Plan:
+    """With the model that suits `flops`, and no steps yet."""
+    return replace(draft_plan(shaped(settings, data, flops), data), sized_for=flops)
+
+
+def plan_budget(settings: Settings, data: TokenizedCorpus, timer: Timer, share: float = 1.0) -> Plan:
+    """`share` is of any budget but one in steps or minutes."""
+    train = settings.train
+    if train.minutes and not train.steps:
+        flops = _affordable(settings, data, timer, 60 * train.minutes)
+        draft = _drafted(settings, data, flops)
+        return draft.with_steps(max(round(60 * train.minutes / timer(draft)), 1))
+    if train.steps:
+        flops = train.flops or train.steps * _FLOPS_OF_A_STEP
+        return _drafted(settings, data, flops).with_steps(train.steps)
+    if train.flops:
+        flops = share * train.flops
+    else:
+        flops = min(_affordable(settings, data, timer, share * DEFAULT_SECONDS), rung_below(useful_flops(data)))
+    draft = _drafted(settings, data, flops)
+    return draft.with_steps(draft.steps_for(flops))
+
+
+def _affordable(settings: Settings, data: TokenizedCorpus, timer: Timer, seconds: float) -> float:
+    """The highest rung that fits. Larger models do more FLOPs a second, so each answer is timed in its turn."""
+    flops, paid = rung_below(seconds * _FIRST_GUESS), {}
+    while flops not in paid:
+        draft = _drafted(settings, data, flops)
+        paid[flops] = rung_below(seconds / timer(draft) * draft.flops_per_step)
+        flops = paid[flops]
+    return max((rung for rung in paid if paid[rung] >= rung), default=flops)

@@ -1,5 +1,7 @@
 """Looking at the model during training: validation loss at even intervals, and samples at snapshots."""
 
+from dataclasses import replace
+
 import torch
 from transformers import GPT2LMHeadModel
 
@@ -10,6 +12,8 @@ from ..scoring.quick import QUICK_CHECK_BYTES
 from .checkpoints import Checkpoints, Progress
 from .plan import Plan
 
+_CHECKING_SHARE = 0.02  # of the FLOPs
+
 
 def snapshot_steps(steps: int) -> list[int]:
     """0, 10, 50, 100, 500 and so on, and the last."""
@@ -18,10 +22,10 @@ def snapshot_steps(steps: int) -> list[int]:
 
 
 def check_steps(plan: Plan) -> set[int]:
-    """A short run gets fewer even checks, so that they never read more text than half of what it trains on."""
-    corpus = plan.data.corpus
-    read = min(corpus.bytes("validation"), QUICK_CHECK_BYTES["validation"]) if corpus.has("validation") else 1
-    checks = min(plan.settings.train.checks, int(plan.steps * plan.bytes_per_step / 2 / read))
+    """A short run gets fewer even checks, so that they cost a small share of what it trains on."""
+    read = min(plan.data.corpus.bytes(plan.data.corpus.held_out), QUICK_CHECK_BYTES["validation"])
+    flops = read / plan.data.bytes_per_token * replace(plan.shape, softmax_tokens=0).flops_per_token / 3
+    checks = min(plan.settings.train.checks, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / flops))
     return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
 
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
 from lmlab.configs.errors import UserError
 
 from ..base.formatting import duration
+from ..gpt2.objective import Objective
 from ..progress import Advance
 from .checkpoints import Checkpoints, Progress
 from .checks import Checker, check_steps
@@ -50,9 +50,9 @@ class Monitor(TrainerCallback):
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
+    def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
         if state.global_step == 0:
-            self._check(loss=None)
+            self._check(kwargs["model"], loss=None)
         self._clock = time.perf_counter()
 
     def on_step_end(self, args: Any, state: TrainerState, control: TrainerControl, **_: Any) -> None:
@@ -67,14 +67,14 @@ class Monitor(TrainerCallback):
         progress, step, loss = self.progress, state.global_step, kwargs["logs"]["loss"]
         steps, seconds = step - progress.step, time.perf_counter() - self._clock
         progress.step, progress.seconds = step, progress.seconds + seconds
-        uniform = math.log(self._plan.size.vocabulary)
+        uniform = math.log(self._plan.shape.vocabulary)
         if not loss < uniform * (1.25 if step > _SETTLING_STEPS else 4):
             raise UserError(
                 f"Training diverged: at step {step} the loss is {loss:.3g}, where an even guess costs {uniform:.3g}. "
                 "Lower train.lr and train.embedding_lr."
             )
         if step in self._check_steps:
-            self._check(loss)
+            self._check(kwargs["model"], loss)
         bits = progress.checks[-1].validation_bits_per_byte if progress.checks else None
         per_step = progress.seconds / step
         status = [
@@ -92,8 +92,9 @@ class Monitor(TrainerCallback):
             self._checkpoints.seal(self.progress)
         self._clock = self._saved_at = time.perf_counter()
 
-    def _check(self, loss: float | None) -> None:
+    def _check(self, objective: Objective, loss: float | None) -> None:
         if self._checker:
+            objective.update_body()
             self._checker.check(self.progress, loss)
 
 
@@ -112,4 +113,5 @@ class Stopwatch(TrainerCallback):
 
     @property
     def seconds_per_step(self) -> float:
-        return float(np.median(np.diff(self._moments)))
+        later = self._moments[(len(self._moments) - 1) // 3 :]  # memory and threads take some steps to settle
+        return (later[-1] - later[0]) / (len(later) - 1)

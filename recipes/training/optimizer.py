@@ -1,7 +1,7 @@
 """Muon for the blocks' matrices and AdamW for the rest, as one optimizer, so that one schedule drives both."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from lmlab.configs.schema import TrainSettings
 from ..gpt2.cuda_graph import CudaGraphed
 from ..gpt2.foreach import foreach
 from ..gpt2.matmul import batched_matmul
+from ..gpt2.objective import Objective
 from ..gpt2.threads import StepThreads
 
 MOMENTUM = 0.9
@@ -39,11 +40,9 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    def __init__(
-        self, weights: Sequence[list[Tensor]], settings: TrainSettings, dtype: torch.dtype, threads: StepThreads
-    ) -> None:
-        """`settings` are resolved ones. Under `optimizer: adamw` this is plain AdamW."""
-        (matrices, embeddings, vectors), muon = weights, settings.optimizer == "muon"
+    def __init__(self, objective: Objective, settings: TrainSettings, dtype: torch.dtype, threads: StepThreads) -> None:
+        """`settings` are resolved ones. Sparse embeddings take their own step."""
+        (matrices, embeddings, vectors), muon = objective.weight_groups(), settings.optimizer == "muon"
         groups: Any = [
             {"params": matrices, "lr": settings.lr, "weight_decay": settings.weight_decay, "muon": muon},
             {"params": embeddings, "lr": settings.embedding_lr, "weight_decay": settings.embedding_weight_decay},
@@ -51,18 +50,20 @@ class MuonWithAdamW(torch.optim.AdamW):
         ]
         super().__init__(groups, betas=(0.8, 0.99), eps=1e-10, fused=True)
         self.graphed, self._threads = CudaGraphed(partial(_muon_updates, dtype=dtype)), threads
-        self._shares = _shared_out(matrices, threads.count)
+        self._shares = [share for share in _shared_out(matrices, threads.count) if share and muon]
+        self._sparse = objective.sparse
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
-        if self.param_groups[0]["muon"]:
-            self._threads.map(self._muon_step, self._shares)
-        super().step()
+        tasks: list[Callable[[], object]] = [partial(self._muon_step, s, list(map(_taken, s))) for s in self._shares]
+        if self._sparse:
+            group, gradient = self.param_groups[1], _taken(self._sparse.in_use)
+            tasks.append(partial(self._sparse.step, gradient, group["lr"], group["weight_decay"]))
+        self._threads.run([*tasks, super().step])
 
     @torch.no_grad()
-    def _muon_step(self, weights: list[Any]) -> None:
-        group, gradients = self.param_groups[0], [weight.grad for weight in weights]
+    def _muon_step(self, weights: list[Tensor], gradients: list[Tensor]) -> None:
+        group = self.param_groups[0]
         for weight in weights:
-            weight.grad = None  # which makes AdamW pass it by
             if not self.state[weight]:
                 self.state[weight].update(momentum=torch.zeros_like(weight), step=torch.tensor(0.0))
         momenta = [self.state[weight]["momentum"] for weight in weights]
@@ -70,6 +71,13 @@ class MuonWithAdamW(torch.optim.AdamW):
         foreach("lerp_", gradients, momenta, MOMENTUM)  # Nesterov
         foreach("mul_", weights, 1 - group["lr"] * group["weight_decay"])
         foreach("sub_", weights, self.graphed(*gradients), alpha=group["lr"])
+
+
+def _taken(weight: Any) -> Tensor:
+    """Its gradient, without which AdamW passes it by."""
+    gradient: Tensor = weight.grad
+    weight.grad = None
+    return gradient
 
 
 def _shared_out(weights: Sequence[Tensor], count: int) -> list[list[Tensor]]:

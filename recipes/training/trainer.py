@@ -5,7 +5,7 @@ import math
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -16,24 +16,35 @@ from transformers.utils.logging import disable_progress_bar
 
 from lmlab.configs.errors import Interrupted, UserError
 from lmlab.configs.load import changed
+from lmlab.configs.record import Record
 from lmlab.configs.schema import Settings
+from lmlab.configs.system import machine
 
 from ..base.formatting import duration
-from ..base.storage import writing_to
+from ..base.storage import cached_record, writing_to
 from ..causal.hardware import Hardware, find_hardware, keep_freed_memory
 from ..causal.model import load_to_continue
 from ..corpus.tokenized import TokenizedCorpus
+from ..gpt2.embeddings import SparseEmbeddings
+from ..gpt2.matmul import onednn_is_faster
 from ..gpt2.objective import Objective
-from ..gpt2.start import embed_by_neighbours, new_model, shape_of
+from ..gpt2.start import embed_by_neighbours, new_model, predict_frequencies, shape_of
 from ..gpt2.threads import step_threads
 from ..progress import listener
 from .batches import Batches
+from .budget import plan_budget
 from .checkpoints import Checkpoints, Progress
 from .checks import Checker
 from .monitor import Monitor, Stopwatch
 from .optimizer import MuonWithAdamW, learning_rate_factor
-from .plan import Plan, draft_plan
+from .plan import Plan
 from .ranks import from_first_rank, process_count, rank
+
+_TOKENS_FOR_A_THREAD = 256  # with fewer, a part of the batch is mostly Python, which threads take turns at
+
+
+class _Speed(Record):
+    seconds: float
 
 
 class _Trainer(Trainer):
@@ -42,6 +53,9 @@ class _Trainer(Trainer):
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # the plan counts them
+
+    def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> Any:
+        return grad_norm  # without this, a run that does not clip takes the norm only to log it
 
 
 class _Arguments(TrainingArguments):
@@ -56,36 +70,54 @@ class Job:
 
     plan: Plan
     base: GPT2LMHeadModel | None = None
-    seconds_per_step: float = 0.0
 
     @classmethod
     def planned(cls, asked: Settings, data: TokenizedCorpus, begun: Settings | None, base: Path | str | None) -> "Job":
-        """Fix the steps, by timing a few. A run that has `begun` keeps its own, however fast the machine is today."""
+        """A run that has `begun` keeps its own plan, however fast the machine is today."""
         network = load_to_continue(base, asked.train.device) if base else None
         settings = changed(begun, {"train.report_to": asked.train.report_to}) if begun else asked
-        draft = draft_plan(changed(settings, shape_of(network)) if network else settings, data)
-        seconds = cls(draft, network).time_step(carefully=bool(draft.settings.train.minutes))
-        return cls(draft.with_steps(draft.budget_steps(seconds)), network, seconds)
+        settings = changed(settings, shape_of(network)) if network else settings
+        job = cls(plan_budget(settings, data, lambda draft: cls(draft, network).seconds_per_step()), network)
+        job._require_memory()
+        return job
 
     @cached_property
     def hardware(self) -> Hardware:
         return find_hardware(self.plan.settings.train)
 
-    def time_step(self, carefully: bool = False) -> float:
-        """Seconds for one step, from a few on a model that is thrown away. One too large for memory is refused."""
-        train, size, limit = self.plan.settings.train, self.plan.size, self.hardware.memory_bytes
-        if (needed := size.training_bytes(-(-train.batch_rows // (train.accumulation * process_count())))) > limit:
+    def _require_memory(self) -> None:
+        train, shape, limit = self.plan.settings.train, self.plan.shape, self.hardware.memory_bytes
+        if (needed := shape.training_bytes(-(-self.plan.batch_rows // (train.accumulation * process_count())))) > limit:
             raise UserError(
-                f"Training {size.parameters:,} parameters at this batch needs over {needed / 1e9:,.1f} GB, and this "
+                f"Training {shape.parameters:,} parameters at this batch needs over {needed / 1e9:,.1f} GB, and this "
                 f"process may use {limit / 1e9:,.1f} GB. Shrink the model, or raise train.accumulation."
             )
+
+    def seconds_per_step(self, carefully: bool = True) -> float:
+        """Measured once on each machine, and remembered."""
+        self._require_memory()
+        train, shape = self.plan.settings.train, self.plan.shape
+        work = train.model_dump(include={"batch_rows", "accumulation", "optimizer", "packing", "pairs"})
+        key = [machine(), str(self.hardware), process_count(), asdict(shape), work, carefully]
+        return cached_record(_Speed, key, lambda: _Speed(seconds=self._time_steps(1.2 if carefully else 0.1))).seconds
+
+    def seconds(self) -> float:
+        """For all of the plan's steps."""
+        return self.plan.steps * self.seconds_per_step(carefully=self.plan.steps > 300)
+
+    def _time_steps(self, seconds: float) -> float:
+        """On a model that is thrown away."""
         self._tell_ranks(None)
-        plan = self.plan.with_steps(train.steps or 1000)
+        plan = self.plan.with_steps(self.plan.settings.train.steps or 1000)
         endless = replace(plan, settings=changed(plan.settings, {"train.steps": 10**6, "train.report_to": "none"}))
-        stopwatch = Stopwatch(1.5 if carefully else math.inf if rank() else 0.15, self.hardware.device)
-        with tempfile.TemporaryDirectory() as scratch:
-            Job(endless, self.base)._run(self._network(), stopwatch, Checkpoints(Path(scratch)), 0)
+        stopwatch = Stopwatch(seconds, self.hardware.device)
+        Job(endless, self.base).train_unchecked(self._network(), stopwatch)
         return stopwatch.seconds_per_step
+
+    def train_unchecked(self, network: GPT2LMHeadModel, callback: TrainerCallback) -> None:
+        """With no checks and no checkpoints."""
+        with tempfile.TemporaryDirectory() as scratch:
+            self._run(network, callback, Checkpoints(Path(scratch)), 0)
 
     def train(self, checkpoints: Checkpoints) -> Progress:
         """Return the progress at the last step. Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
@@ -95,9 +127,7 @@ class Job:
         plan, progress = self.plan, checkpoints.latest()
         if progress.step == plan.steps:
             return progress
-        network = self._network()
-        if not self.base and not progress.step:
-            embed_by_neighbours(network, plan.data.stream.ids)
+        network = self._network() if progress.step else self.starting_network()
         checker = None if rank() else Checker(network, plan, self.hardware.dtype, checkpoints)
         with listener().task("Training", plan.steps, progress.step) as advance:
             monitor = Monitor(plan, checkpoints, progress, checker, advance)
@@ -114,9 +144,7 @@ class Job:
         if damaged:
             listener().note(f"Damaged or incomplete: {', '.join(damaged)}. Training goes back to step {done:,}.")
         listener().note(
-            f"{plan.size.parameters:,} parameters · {plan.steps:,} steps · {plan.steps * plan.tokens_per_step:,} tokens"
-            f" · {plan.steps * plan.epochs_per_step:.2f} epochs\n"
-            f"Expect about {duration((plan.steps - done) * self.seconds_per_step)} of training on {self.hardware}"
+            f"{plan}\nExpect about {duration(self.seconds() * (1 - done / plan.steps))} of training on {self.hardware}"
             + (f", resuming at step {done:,}." if done else ".")
         )
 
@@ -124,11 +152,18 @@ class Job:
         if not rank():
             from_first_rank((self.plan.settings, checkpoints), self.plan.settings.train.device)
 
+    def starting_network(self) -> GPT2LMHeadModel:
+        network, stream = self._network(), self.plan.data.stream
+        if not self.base:
+            embed_by_neighbours(network, stream.ids)
+            if self.plan.shape.softmax_tokens:
+                predict_frequencies(network, stream.counts(self.plan.shape.vocabulary))
+        return network
+
     def _network(self) -> GPT2LMHeadModel:
-        settings = self.plan.settings
         if self.base:
             return copy.deepcopy(self.base)
-        return new_model(settings.model, self.plan.data.tokenizer, settings.train.seed)
+        return new_model(self.plan.shape, self.plan.data.tokenizer, self.plan.settings.train.seed)
 
     def _run(self, network: GPT2LMHeadModel, callback: TrainerCallback, checkpoints: Checkpoints, done: int) -> None:
         settings = self.plan.settings.train
@@ -144,7 +179,9 @@ class Job:
             ignore_data_skip=True,  # the batches start at the right step by themselves
             disable_tqdm=True,
             report_to=settings.report_to,
+            max_grad_norm=0.0 if self.plan.shape.softmax_tokens else 1.0,  # with sparse embeddings it gains nothing
             ddp_find_unused_parameters=False,
+            ddp_broadcast_buffers=False,  # every rank takes the same steps on them
         )
         disable_progress_bar()  # one for each model saved
         batches: Any = Batches(self.plan, done)
@@ -160,14 +197,19 @@ class Job:
             trainer.remove_callback(PrinterCallback)
             torch.manual_seed(settings.seed + rank())  # each rank drops different values
             trainer.train(resume_from_checkpoint=str(checkpoints.resumable(done)) if done else None)
+            objective.update_body()
 
     @contextmanager
     def _parts(self, network: GPT2LMHeadModel) -> Iterator[tuple[Objective, MuonWithAdamW]]:
         keep_freed_memory()
         (device, dtype), train = self.hardware, self.plan.settings.train
-        with step_threads(device) as threads:
-            objective = Objective(network.to(device).transformer, dtype, train.dropout or 0.0, threads)
-            optimizer = MuonWithAdamW(objective.weight_groups(), train, dtype, threads)
+        onednn_is_faster()  # decided before the threads part
+        body, rows = network.to(device).transformer, min(self.plan.shape.softmax_tokens, self.plan.shape.vocabulary)
+        sparse = SparseEmbeddings(body.wte.weight, self.plan.data.tokenizer.pieces, rows).to(device) if rows else None
+        parts = min(self.plan.tokens_per_step // _TOKENS_FOR_A_THREAD, self.plan.batch_rows)
+        with step_threads(device, most=max(parts, 2)) as threads:
+            objective = Objective(body, dtype, train.dropout or 0.0, threads, sparse)
+            optimizer = MuonWithAdamW(objective, train, dtype, threads)
             # With one device there is nothing to gain from handing each backward pass to another thread.
             with (
                 closing(objective.graphed),
@@ -187,4 +229,4 @@ def assist(load_data: Callable[[], TokenizedCorpus], base: Path | str | None, de
         if checkpoints:
             job.train(checkpoints)
             return
-        job.time_step()
+        job._time_steps(math.inf)  # until the first rank stops

@@ -1,4 +1,4 @@
-"""The stock recipe, as run_clm.py has it: `Trainer` and `GPT2Config` defaults, at lmlab's shape and on its tokens."""
+"""The stock recipe, as run_clm.py has it: `Trainer` and `GPT2Config` defaults, on a model of 3 layers × 192."""
 
 import time
 from pathlib import Path
@@ -16,19 +16,18 @@ _TIMED_STEPS = 12
 
 def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
     """Train for about `seconds`, save to `out`, and print the tokens per second and the seconds that it took."""
-    settings = load_settings()
-    data, shape, batch = load_data(settings), settings.model, settings.train.batch_rows
+    data, batch, context = load_data(load_settings("default", {"tokenizer": "bpe:4096"})), 16, 128
     ids = torch.from_numpy(data.stream.ids.astype("int64"))
-    rows: Any = [{"input_ids": row, "labels": row} for row in ids.unfold(0, shape.context_tokens, shape.context_tokens)]
+    rows: Any = [{"input_ids": row, "labels": row} for row in ids.unfold(0, context, context)]
 
     def train(steps: int) -> tuple[GPT2LMHeadModel, float]:
         set_seed(seed)
         config = GPT2Config(
             vocab_size=data.tokenizer.size,
-            n_positions=shape.context_tokens,
-            n_embd=shape.width,
-            n_layer=shape.layers,
-            n_head=shape.heads,
+            n_positions=context,
+            n_embd=192,
+            n_layer=3,
+            n_head=3,
         )
         arguments = TrainingArguments(
             str(out),
@@ -49,7 +48,7 @@ def main(out: Path, lr: float, bf16: str, seconds: float, seed: int) -> None:
     network, per_step = train(steps)
     network.save_pretrained(out)
     data.tokenizer.save(out)
-    print(batch * shape.context_tokens / per_step, steps * per_step)
+    print(batch * context / per_step, steps * per_step)
 
 
 if __name__ == "__main__":
