@@ -141,9 +141,6 @@ def tokenize(settings: Settings, corpus: Corpus) -> TokenizedCorpus:
     tokenizer = (
         existing_tokenizer(base) if base else get_tokenizer(settings.tokenizer, corpus, settings.model.vocabulary)
     )
-    spec = None if base else parse_spec(settings.tokenizer)
-    if spec and ":" in settings.tokenizer and tokenizer.size < spec.size:
-        listener().note(f"The text fills only {tokenizer.size:,} of the {spec.size:,} places of {spec.kind}.")
     texts = (document.text for document in corpus.sample("test" if corpus.has("test") else "train", 1_000_000))
     reference = None if tokenizer.lossy else as_reference(get_tokenizer(name, corpus), name, texts)
     return TokenizedCorpus(corpus, tokenizer, reference)

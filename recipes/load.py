@@ -22,6 +22,7 @@ from .hub.repo import identify
 from .hub.store import Hub
 from .ngram.files import DESCRIPTION, load_ngram
 from .runs.folder import MANIFEST
+from .runs.migration import earlier_spec
 from .runs.origins import Origin
 
 ModelArgument = str | os.PathLike[str]  # a result is one too
@@ -93,14 +94,17 @@ def tokenizer_label(name: str) -> str:
 
 
 def existing_tokenizer(name: str) -> Tokenizer:
-    is_bare_word = "/" not in name and not Path(name).exists()  # its own message lists the kinds
-    return load_tokenizer(name if is_bare_word else locate(name))
+    path = Path(name).expanduser()
+    if not path.exists() and path.suffix in (".json", ".model", ".tiktoken", ".yaml", ".yml"):
+        raise UserError(f"The tokenizer file {name} does not exist.")
+    is_bare_word = "/" not in name and not path.exists()  # its own message lists the kinds
+    return load_tokenizer(name if is_bare_word or path.is_file() else locate(name))
 
 
 def get_tokenizer(name: str, corpus: Corpus, size: int | None = None) -> Tokenizer:
     """Train `name` on the corpus's train split if it is a kind, else load it. `size` is for a name that has none."""
     spec = parse_spec(name, size or vocabulary_for(corpus))
-    return trained_tokenizer(spec, corpus) if spec else existing_tokenizer(name)
+    return trained_tokenizer(earlier_spec(spec, corpus), corpus) if spec else existing_tokenizer(name)
 
 
 def as_reference(tokenizer: Tokenizer, name: str, texts: Iterable[str]) -> Tokenizer:

@@ -10,17 +10,17 @@ from lmlab.tokenizer.spec import COMPARED_KINDS, LOSSLESS_KINDS, parse_spec
 from lmlab.tokenizer.stats import Stats, measure
 from lmlab.tokenizer.view import Token, cut
 
-from .base.storage import atomic, is_occupied
+from .base.storage import atomic, is_occupied, write_text
 from .corpus.corpus import Corpus
 from .corpus.text import canonical
 from .intake import CorpusArgument, read_corpus
 from .load import TokenizerArgument, existing_tokenizer, get_tokenizer, tokenizer_label, tokenizer_names
 from .report.notebook import Shown
-from .report.pages import part
+from .report.pages import part, tokenizer_card
 from .report.tables import stats_table
 
 Tokenizers = TokenizerArgument | Sequence[TokenizerArgument]
-_MEASURED_BYTES = 2_000_000
+_MEASURED_BYTES, _CARD_BYTES = 2_000_000, 200_000
 
 
 class Cuts(Record):
@@ -49,15 +49,19 @@ def train_tokenizer(spec: str, corpus: CorpusArgument = None, *, out: str | Path
 
     Args:
         corpus: To choose how it is read, pass what `read_corpus` returned.
-        out: Also save it to this folder, which plain `AutoTokenizer` loads.
+        out: Also save it to this folder, with a card. Plain `AutoTokenizer` loads it.
     """
     folder = Path(out).expanduser().absolute() if out else None
     if folder and is_occupied(folder):
         raise UserError(f"{out} is not empty. Choose another folder with --out.")
-    [tokenizer] = _load([spec], corpus).values()
+    text = _read(corpus) if parse_spec(spec) else None
+    [tokenizer] = _load([spec], text).values()
     if folder:
         with atomic(folder) as draft:
             tokenizer.save(draft)
+            if text:
+                stats = measure(tokenizer, (document.text for document in text.sample(text.held_out, _CARD_BYTES)))
+                write_text(draft / "README.md", tokenizer_card(tokenizer, stats.but(changes=None), text))
     return tokenizer
 
 
@@ -72,10 +76,23 @@ def show_tokens(text: str, tokenizers: Tokenizers = COMPARED_KINDS, *, corpus: C
     return Shown(cuts, lambda: "".join(part("cuts", each.tokenizer, each.tokens) for each in cuts))
 
 
-def tokenizer_stats(corpus: CorpusArgument = None, *, tokenizers: Tokenizers = LOSSLESS_KINDS) -> list[TokenizerStats]:
-    """Measure each tokenizer on held-out text: bytes per token, tokens per word and so on."""
-    text = _read(corpus)
-    sample = [document.text for document in text.sample(text.held_out, _MEASURED_BYTES)]
-    found = {name: measure(tokenizer, sample) for name, tokenizer in _load(tokenizers, text).items()}
-    stats = [TokenizerStats(tokenizer=name, split=text.held_out, **figures) for name, figures in found.items()]
+def tokenizer_stats(
+    corpus: CorpusArgument = None, *, tokenizers: Tokenizers = LOSSLESS_KINDS, split: str | None = None
+) -> list[TokenizerStats]:
+    """Measure each tokenizer on held-out text: bytes per token, tokens per word and so on.
+
+    Args:
+        split: "train", "validation" or "test", or "all" for a text that is held out already. All of it is measured.
+            Default: up to 2 MB of validation.
+    """
+    text = read_corpus(corpus, split=False) if split == "all" and not isinstance(corpus, Corpus) else _read(corpus)
+    splits = list(text.summary.splits) if split == "all" else [split or text.held_out]
+    if not text.has(splits[0]):
+        raise UserError(f"{text.name} has no {split} split. Give one of {', '.join(text.summary.splits)} or all.")
+    size = sum(map(text.bytes, splits)) if split or len(text.summary.splits) == 1 else _MEASURED_BYTES
+    found = {
+        name: measure(tokenizer, (document.text for part in splits for document in text.sample(part, size)))
+        for name, tokenizer in _load(tokenizers, text).items()
+    }
+    stats = [TokenizerStats(tokenizer=name, split=split or splits[0], **figures) for name, figures in found.items()]
     return Shown(stats, lambda: part("table", stats_table(found)))

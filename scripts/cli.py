@@ -11,7 +11,6 @@ from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 from lmlab.configs import system
 from lmlab.configs.errors import UserError
 from lmlab.recipes.progress import Listener, listening
-from lmlab.tokenizer.spec import TokenizerError
 
 from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, tokenizer, ui
 from .terminal import TerminalListener, say, stderr
@@ -69,7 +68,7 @@ def run(arguments: Sequence[str]) -> int:
         extra = " ".join(error.unused_tokens or ())
         say(f"Error: One argument too many: {extra}. Put quotes around text with spaces, or see --help.", "red", stderr)
         return 2
-    except (UserError, TokenizerError, CycloptsError, OSError) as error:
+    except (UserError, CycloptsError, OSError) as error:
         say(f"Error: {error}", "red", stderr)
         return 2 if isinstance(error, CycloptsError) else 1
     except MemoryError:

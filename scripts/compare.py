@@ -5,7 +5,8 @@ from pathlib import Path
 from lmlab.configs.parsing import assignments, split_commas
 
 from .options import COMPARED, Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
-from .terminal import explain, say, show_json, show_notes, show_table
+from .results import show_verdict
+from .terminal import say, show_json, show_notes, show_table
 
 
 def compare(
@@ -52,9 +53,7 @@ def compare(
     if json:
         return show_json(result)
     show_table(comparison_table(result))
-    explain(f"\n{result.verdict[0]}", "bold")
-    for sentence in result.verdict[1:]:
-        explain(sentence)
+    show_verdict(result.verdict)
     show_notes(result.notes)
     if pushed := [row.hub_id for row in result.rows if row.hub_id]:
         say(f"\nOn the local hub: {', '.join(pushed)}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from lmlab.configs.parsing import assignments
-from lmlab.tokenizer.spec import COMPARED_KINDS
+from lmlab.tokenizer.spec import COMPARED_KINDS, KINDS
 
 Json = Annotated[bool, Parameter(name="--json", help="Print the result as one JSON value.")]
 Out = Annotated[Path | None, Parameter(help="The run folder. Default: runs/NAME.")]
@@ -17,7 +17,7 @@ COMPARED = ",".join(COMPARED_KINDS)
 Tokenizers = Annotated[str, Parameter(help="Tokenizers, with commas between them.", show_default=True)]
 TokenizerName = Annotated[
     str | None,
-    Parameter(help="word, char, bpe (default), unigram, byte, bpe:SIZE, plain-word, lower-word, a folder or a hub id."),
+    Parameter(help=f"{', '.join(KINDS)}, as in bpe:8192+phrases+case; or a file, a folder or a hub id. Default: bpe."),
 ]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where a GPT-2 runs. Default: the best one.")]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]

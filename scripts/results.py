@@ -18,18 +18,24 @@ if TYPE_CHECKING:
 
 def show_run(result: "RunResult") -> None:
     from lmlab.recipes.report import tables
-    from lmlab.recipes.report.verdict import run_verdict
+    from lmlab.recipes.report.verdict import verdict_of
 
     show_table(tables.evidence_table(result, widest=19))
     if result.test:
         show_table(tables.run_scores(result))
-    explain(f"\n{run_verdict(result)}", "bold")
+    show_verdict(verdict_of(result))
     show_notes(result.notes)
     if result.waste and any(result.waste.values()):
         explain(tables.waste_sentence(result.waste))
     say(f"\nReport:    {Path(result.folder, 'report.html')}")
     opening = harmless(" ".join((result.checks[-1].prompt or "").split()[:4]))
     say(f"Try it:    {system.shell_command([command_name(), 'generate', result.folder, opening])}")
+
+
+def show_verdict(sentences: list[str]) -> None:
+    explain(f"\n{sentences[0]}", "bold")
+    for sentence in sentences[1:]:
+        explain(sentence)
 
 
 def show_loading(result: "RunResult") -> None:

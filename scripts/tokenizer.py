@@ -1,5 +1,6 @@
 """`lmlab tokenizer`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,15 @@ from cyclopts import App
 from rich.text import Text
 
 from lmlab.configs.parsing import split_commas
+from lmlab.configs.system import shell_command
 from lmlab.recipes.base.formatting import counted
-from lmlab.tokenizer.spec import parse_spec
+from lmlab.tokenizer.spec import LOSSLESS_KINDS, parse_spec
 
 from .options import COMPARED, FreeText, Json, Reading, Tokenizers
-from .terminal import say, show_json, show_table, stdout
+from .terminal import command_name, say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")
+_LOSSLESS = ",".join(LOSSLESS_KINDS)
 _SHADES = ("black on #b8d8f0", "black on #f8dca0", "black on #b0e0c8", "black on #ecc4dc")
 
 
@@ -35,7 +38,8 @@ def train(spec: str, /, *, out: Path, json: Json = False, reading: Reading = Rea
     tokenizer = train_tokenizer(spec, _corpus(spec, reading), out=out)
     if json:
         return show_json({"folder": str(out), "vocabulary": tokenizer.size, "fingerprint": tokenizer.fingerprint})
-    return say(f"Saved {tokenizer.size:,} tokens to {out}. Load them with AutoTokenizer.from_pretrained({str(out)!r}).")
+    say(f"Saved {tokenizer.size:,} tokens to {out}. Load them with AutoTokenizer.from_pretrained({str(out)!r}).")
+    return say(f"To put them on the local hub: {shell_command([command_name(), 'hub', 'push', str(out)])}")
 
 
 @app.command
@@ -59,21 +63,34 @@ def show(
             lines[-1][0].append(label).append(" " * (width - label.cell_len))
             lines[-1][1].append(str(token.id).ljust(width), "dim")
         stdout.print(*(line for both in lines for line in both), "", sep="\n", soft_wrap=True)
-    return say("· space   ↵ line end   → tab   ‹E1› one byte of a character", "dim")
+    return say("· space   ↵ line end   → tab   ‹E1› one byte of a character   ⇧ a capital follows", "dim")
 
 
 @app.command
 def stats(
-    *, tokenizers: Tokenizers = "word,char,bpe,unigram,byte", json: Json = False, reading: Reading = Reading()
+    *,
+    tokenizers: Tokenizers = _LOSSLESS,
+    split: str | None = None,
+    json: Json = False,
+    reading: Reading = Reading(),
 ) -> None:
-    """Measure tokenizers on held-out text."""
+    """Measure tokenizers on held-out text.
+
+    Parameters
+    ----------
+    split
+        Measure all of train, validation or test; or all, for a file that is held out already.
+    """
     from lmlab.recipes.intake import read_corpus
     from lmlab.recipes.report.tables import stats_table
     from lmlab.recipes.tokenizing import tokenizer_stats
 
-    corpus = read_corpus(reading.corpus, **reading.options())
-    found = tokenizer_stats(corpus, tokenizers=tokenizers)
+    corpus = read_corpus(reading.corpus, **replace(reading, no_split=reading.no_split or split == "all").options())
+    found = tokenizer_stats(corpus, tokenizers=tokenizers, split=split)
     if json:
         return show_json(found)
-    say(f"Measured on the {corpus.held_out} split of {corpus.name}.")
+    is_whole, trained = len(corpus.summary.splits) == 1, list(filter(parse_spec, split_commas(tokenizers)))
+    say(f"Measured on {'all' if is_whole else f'the {split or corpus.held_out} split'} of {corpus.name}.")
+    if trained and (is_whole or split == "train"):
+        say(f"Trained on this same text, which flatters them: {', '.join(trained)}.")
     return show_table(stats_table({each.tokenizer: each for each in found}))

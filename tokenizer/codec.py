@@ -5,6 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 
@@ -13,37 +14,41 @@ import tokenizers
 from numpy.typing import NDArray
 from tokenizers import pre_tokenizers, processors
 
+from . import case
+from .convert import BYTE_OF
+from .patterns import PATTERNS, SENTENCE_ENDS, WORD_ENDS, breaking
 from .repeats import word_by_word
 from .spans import SPAN_CHARACTERS, spans, text_batches
-from .spec import LOSSY_KINDS, SPELLING_KINDS
+from .spec import KINDS, Spec
 
 Ids = NDArray[np.integer]
 
 END = "<|endoftext|>"
-FORMAT = 1
+FORMAT = 2
 _BYTE_TOKEN = re.compile(r"<0x([0-9A-F]{2})>")
-# Byte-level vocabularies write the visible Latin-1 bytes as themselves, and the others from U+0100 on.
-_VISIBLE = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-_BYTE_OF = {chr(byte): byte for byte in _VISIBLE} | {
-    chr(0x100 + rank): byte for rank, byte in enumerate(sorted(set(range(256)) - set(_VISIBLE)))
-}
 
 
 class Tokenizer:
     """A `tokenizers` pipeline with one end marker. Text that spells a special token stays ordinary text."""
 
-    def __init__(self, backend: tokenizers.Tokenizer, kind: str, end: str = END, unknown: str | None = None) -> None:
+    def __init__(
+        self, backend: tokenizers.Tokenizer, spec: Spec | None, end: str = END, unknown: str | None = None
+    ) -> None:
+        """`spec` is what lmlab trained it by, and None for anyone else's."""
         backend.add_special_tokens([end])
         backend.encode_special_tokens = True
         backend.no_padding()
         backend.no_truncation()
-        self.backend, self.kind, self.end, self._unknown = backend, kind, end, unknown
+        self.backend, self.spec, self.end, self._unknown = backend, spec, end, unknown
+        self.kind = spec.kind if spec else "existing"
         vocabulary = backend.get_vocab()
         self.size: int = max(vocabulary.values()) + 1
         self.end_id: int = vocabulary[end]
         self.stop_ids = {self.end_id}  # of generation
         self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
-        self.lossy, self.spells = kind in LOSSY_KINDS, kind in SPELLING_KINDS
+        self.lossy = spec is not None and not KINDS[spec.kind].is_lossless
+        self.spells = self.kind in ("char", "byte")  # no token is longer than a character
+        self.marks_case = spec is not None and "case" in spec.options
 
     def __repr__(self) -> str:
         return f"<{self.kind} tokenizer of {self.size:,} tokens>"
@@ -57,17 +62,24 @@ class Tokenizer:
 
     def encode_all(self, texts: Iterable[str]) -> Iterator[Ids]:
         """Encode each text, with no markers, in bounded memory."""
-        # No token of ours reaches over the end of a word. Other people's may, or may add a space to each piece.
-        is_ours = self.kind != "existing" and len(self.backend.get_added_tokens_decoder()) == 1
-        limit = SPAN_CHARACTERS if is_ours else 40 * SPAN_CHARACTERS
-        behind, ahead = itertools.tee(
-            (number, span) for number, text in enumerate(texts) for span in spans(text, limit)
-        )
+        ends = self._safe_ends
+        limit = SPAN_CHARACTERS if ends else 40 * SPAN_CHARACTERS  # a token may be lost at each cut, so make few
+        cut = (spans(text, limit, ends or WORD_ENDS) for text in texts)
+        behind, ahead = itertools.tee((number, span) for number, some in enumerate(cut) for span in some)
         pieces = (span for _, span in ahead)
-        encoded = word_by_word(self._encode_batch, pieces) if is_ours else self._encode_whole(pieces)
+        encoded = word_by_word(self._encode_batch, pieces) if ends == WORD_ENDS else self._encode_whole(pieces)
         numbered = zip((number for number, _ in behind), encoded, strict=True)
         for _, parts in itertools.groupby(numbered, key=lambda part: part[0]):
             yield np.concatenate([ids for _, ids in parts])
+
+    @cached_property
+    def _safe_ends(self) -> tuple[str, ...]:
+        """Where no token reaches across. Of other people's tokenizers and patterns, nothing is known."""
+        if not self.spec or not all(token.special for token in self.backend.get_added_tokens_decoder().values()):
+            return ()
+        if "phrases" in self.spec.options:
+            return SENTENCE_ENDS
+        return WORD_ENDS if self.spec.pattern in (None, *PATTERNS) else ()
 
     def _encode_whole(self, texts: Iterable[str]) -> Iterator[Ids]:
         for batch in text_batches(texts):
@@ -86,8 +98,7 @@ class Tokenizer:
         """T5 and its kin have `</s>` in the model itself, which finds it in text. This one cuts such text in two."""
         backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
         backend.encode_special_tokens = True
-        firsts = "|".join(f"{re.escape(token[0])}(?={re.escape(token[1:])})" for token in self._specials.values())
-        steps = [backend.pre_tokenizer, pre_tokenizers.Split(tokenizers.Regex(firsts), "merged_with_previous")]
+        steps = [backend.pre_tokenizer, *breaking(self._specials.values())]
         backend.pre_tokenizer = pre_tokenizers.Sequence([step for step in steps if step])
         return backend
 
@@ -96,8 +107,9 @@ class Tokenizer:
 
     @cached_property
     def pieces(self) -> list[bytes]:
-        """The bytes that each id adds to a text. They may be part of a character."""
-        byte_level = isinstance(self.backend.decoder, tokenizers.decoders.ByteLevel)
+        """The bytes that each id adds to a text. They may be part of a character, or the marker of `+case`."""
+        is_spelled = self.kind in ("word", "char")  # ours are that, or byte-level
+        byte_level = not is_spelled if self.spec else isinstance(self.backend.decoder, tokenizers.decoders.ByteLevel)
         added = self.backend.get_added_tokens_decoder()
 
         def piece(token_id: int) -> bytes:
@@ -107,9 +119,11 @@ class Tokenizer:
             if token_id in added:
                 return token.encode()
             if byte_level:
-                return bytes(_BYTE_OF[character] for character in token)
+                return bytes(BYTE_OF.get(character, 0) for character in token)
             if byte := _BYTE_TOKEN.fullmatch(token):
                 return bytes.fromhex(byte[1])
+            if is_spelled:
+                return token.encode()
             # Decoders treat a text's first token apart, so this reads the second of two.
             once, twice = (self.backend.decode([token_id] * times, skip_special_tokens=False) for times in (1, 2))
             return str(twice[len(once) :]).encode()
@@ -118,7 +132,14 @@ class Tokenizer:
 
     def decode(self, ids: Iterable[int]) -> str:
         """Bytes that form no character become U+FFFD; the characters around them are kept."""
-        return b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace")
+        return self.unmarked(b"".join(map(self.pieces.__getitem__, ids)).decode(errors="replace"))
+
+    def marked(self, text: str) -> str:
+        """As the pieces spell it."""
+        return str(self.backend.normalizer.normalize_str(text)) if self.marks_case else text
+
+    def unmarked(self, text: str) -> str:
+        return case.unmarked(text) if self.marks_case else text
 
     def round_trips(self, text: str, ids: Ids) -> bool:
         if self.lossy:
@@ -128,7 +149,7 @@ class Tokenizer:
 
     def is_lossless_on(self, texts: Iterable[str]) -> bool:
         """Those that lmlab trains are so on any text, or on none."""
-        if self.kind != "existing":
+        if self.spec:
             return not self.lossy
         ours, theirs = itertools.tee(texts)
         return all(map(self.round_trips, ours, self.encode_all(theirs)))
@@ -145,10 +166,11 @@ class Tokenizer:
             "bos_token": self.end,
             "eos_token": self.end,
             "pad_token": self.end,
+            **({"extra_special_tokens": self.spec.special_tokens} if self.spec and self.spec.special_tokens else {}),
             "padding_side": "left",  # so that each prompt of a batch ends where generation goes on
             **({"model_max_length": context_tokens} if context_tokens else {}),
             "clean_up_tokenization_spaces": False,
             "model_input_names": ["input_ids", "attention_mask"],
-            "lmlab": {"format": FORMAT, "kind": self.kind, "unknown": self._unknown},
+            "lmlab": {"format": FORMAT, "spec": self.spec and asdict(self.spec), "unknown": self._unknown},
         }
         (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")

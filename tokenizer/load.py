@@ -2,34 +2,68 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import tokenizers
+from pydantic import TypeAdapter
 
 from lmlab.configs.errors import first_line
 
 from .codec import END, FORMAT, Tokenizer
-from .spec import KINDS, TokenizerError
+from .convert import from_sentencepiece, from_tiktoken, require_no_tiktoken
+from .spec import KINDS, LARGEST_SIZE, SMALLEST_SIZE, Spec, SpecFile, TokenizerError, spec_file
 
 # A chat model may declare these as its start and end, but they mark a turn. Plain documents never had them.
 CHAT_MARKER = re.compile(r"<\|(im_start|im_end|eot_id|eom_id|end|return|end_of_turn)\|>|<(start|end)_of_turn>")
 _USUAL_END_MARKERS = (END, "<|end_of_text|>", "</s>", "<eos>", "[SEP]")
-_TIKTOKEN_LINES = re.compile(rb"([A-Za-z0-9+/]+=* \d+\r?\n){3}")
 
 
 def load_tokenizer(name: str | Path) -> Tokenizer:
-    file = _find(name, "tokenizer.json")
-    config_file = _find(name, "tokenizer_config.json")
-    try:
+    """A folder, a Hugging Face id, a tokenizer.json, a SentencePiece model, or a YAML file about tiktoken ranks."""
+    path, ranks = Path(name).expanduser(), spec_file(name)
+    if ranks:
+        return _with_pattern(path, ranks)
+    file = path if path.is_file() else _find(name, "tokenizer.json")
+    has_config = not path.is_file() or path.name == "tokenizer.json"
+    config_file = _find(path.parent if path.is_file() else name, "tokenizer_config.json") if has_config else None
+    with _reading(name):
         config = json.loads(config_file.read_bytes()) if config_file else {}
-        backend = tokenizers.Tokenizer.from_buffer(file.read_bytes()) if file else _converted(name)
-    except Exception as error:  # `tokenizers` raises nothing narrower
-        raise TokenizerError(f"{name} holds no tokenizer that can be read: {first_line(error)}") from error
+        backend = _read(file) if file else _converted(name)
     if config.get("lmlab", {}).get("format", 0) > FORMAT:
         raise TokenizerError(f"{name} was saved by a newer lmlab. Upgrade lmlab to open it.")
     return _with_markers(backend, config)
+
+
+@contextmanager
+def _reading(name: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # `tokenizers` raises nothing narrower
+        if isinstance(error, ImportError) and error.name:
+            package = "protobuf" if error.name.startswith("google") else error.name
+            raise TokenizerError(f"Reading {name} needs the package {package}. Install it with pip.") from error
+        raise TokenizerError(f"{name} holds no tokenizer that can be read: {first_line(error)}") from error
+
+
+def _read(file: Path) -> tokenizers.Tokenizer:
+    require_no_tiktoken(file)
+    return (
+        tokenizers.Tokenizer.from_str(file.read_text("utf-8-sig"))
+        if file.suffix == ".json"
+        else from_sentencepiece(file)
+    )
+
+
+def _with_pattern(path: Path, ranks: SpecFile) -> Tokenizer:
+    if not ranks.file or not ranks.pattern or ranks.model_fields_set - {"file", "pattern", "special_tokens"}:
+        raise TokenizerError(f"Beside a tiktoken `file`, {path} must give its `pattern`, and at most `special_tokens`.")
+    with _reading(ranks.file):
+        backend = from_tiktoken(path.parent / Path(ranks.file).expanduser(), ranks.pattern)
+    backend.add_special_tokens(ranks.special_tokens)
+    return _with_markers(backend, {})
 
 
 def from_object(tokenizer: Any) -> Tokenizer:
@@ -42,17 +76,24 @@ def from_object(tokenizer: Any) -> Tokenizer:
 
 
 def _with_markers(backend: tokenizers.Tokenizer, config: Mapping[str, Any]) -> Tokenizer:
-    ours = config.get("lmlab", {"kind": "existing", "unknown": None})
+    ours = config.get("lmlab", {})
     backend.post_processor = None  # lmlab places the markers itself
     declared = config.get("eos_token")
     end = declared = declared["content"] if isinstance(declared, dict) else declared
     usual = next((marker for marker in _USUAL_END_MARKERS if backend.token_to_id(marker) is not None), None)
     if not end or (CHAT_MARKER.fullmatch(end) and "lmlab" not in config):
         end = usual or end or END
-    tokenizer = Tokenizer(backend, ours["kind"], end, ours["unknown"])
+    tokenizer = Tokenizer(backend, _stored_spec(ours, backend), end, ours.get("unknown"))
     if declared and (turn_end := backend.token_to_id(declared)) is not None:
         tokenizer.stop_ids.add(turn_end)
     return tokenizer
+
+
+def _stored_spec(ours: Mapping[str, Any], backend: tokenizers.Tokenizer) -> Spec | None:
+    if (kind := ours.get("kind")) in KINDS:  # format 1
+        size = min(max(backend.get_vocab_size(), SMALLEST_SIZE), LARGEST_SIZE)
+        return Spec(kind, size, pattern=KINDS[kind].pattern and "words")
+    return TypeAdapter(Spec).validate_python(ours["spec"]) if ours.get("spec") else None
 
 
 def _find(name: str | Path, file: str) -> Path | None:
@@ -62,7 +103,7 @@ def _find(name: str | Path, file: str) -> Path | None:
     # Asking for an owner keeps a mistyped kind or folder from going out to the network.
     if str(name).count("/") != 1 or folder.parent.is_dir():
         raise TokenizerError(
-            f"No tokenizer is called {name}. Give one of {', '.join(KINDS)}, a folder, "
+            f"No tokenizer is called {name}. Give one of {', '.join(KINDS)}, a file, a folder, "
             "or a Hugging Face id with its owner, such as openai-community/gpt2."
         )
     from huggingface_hub import errors, hf_hub_download
@@ -79,13 +120,12 @@ def _find(name: str | Path, file: str) -> Path | None:
 
 def _converted(name: str | Path) -> tokenizers.Tokenizer:
     """Only transformers, which is slow to import, reads the formats that came before tokenizer.json."""
-    named = (_find(name, file) for file in ("tokenizer.model", "tiktoken.model"))
-    for file in filter(None, [*named, *Path(name).expanduser().glob("*.tiktoken")]):
-        if _TIKTOKEN_LINES.match(file.read_bytes()):
-            raise TokenizerError(
-                f"{file.name} is a tiktoken file, which does not say how text is cut into words. "
-                "Give a tokenizer.json, which does."
-            )
+    found = (_find(name, file) for file in ("tokenizer.model", "tiktoken.model", "spiece.model"))
+    models = [*filter(None, found), *Path(name).expanduser().glob("*.tiktoken")]
+    for file in models:
+        require_no_tiktoken(file)
+    if models and not _find(name, "tokenizer_config.json") and not _find(name, "config.json"):
+        return from_sentencepiece(models[0])
     from transformers import AutoTokenizer
 
     backend: tokenizers.Tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False).backend_tokenizer

@@ -10,17 +10,20 @@ from numpy.typing import NDArray
 
 from .spans import text_batches
 
+_IN_WIDE_SPACES = (0x80, 0x81, 0x9A, 0xC2)  # the last byte but one, of any white space beyond ASCII
 _MOST_REMEMBERED = 1_000_000  # characters of words: the earliest, which include the commonest
 
 
 def _cut(texts: Sequence[str]) -> tuple[list[str], NDArray[Any], NDArray[np.int64]]:
-    """Cut before each run of spaces. Returns the distinct words, which stands at each place, and where texts end."""
+    """Cut between a word and a space. Returns the distinct words, which stands at each place, and where texts end."""
     encoded = [text.encode() for text in texts]
     data, ends = b"".join(encoded), np.cumsum([len(text) for text in encoded])
-    is_space = np.frombuffer(data, dtype=np.uint8) == ord(" ")
-    is_cut = np.ones(len(data) + 1, dtype=bool)
-    is_cut[1:-1] = is_space[1:] > is_space[:-1]
-    is_cut[ends] = True
+    values = np.frombuffer(data, dtype=np.uint8)
+    is_cut = np.zeros(len(data) + 1, dtype=bool)
+    is_cut[1:-1] = (values[1:] == ord(" ")) & (values[:-1] > ord(" "))
+    beyond_ascii = np.flatnonzero(is_cut[1:-1] & (values[:-1] > 0x7F))
+    is_cut[beyond_ascii[np.isin(values[beyond_ascii - 1], _IN_WIDE_SPACES)] + 1] = False
+    is_cut[0] = is_cut[ends] = True
     cuts = np.flatnonzero(is_cut)
     words = pyarrow.LargeStringArray.from_buffers(len(cuts) - 1, pyarrow.py_buffer(cuts), pyarrow.py_buffer(data))
     numbered = words.dictionary_encode()

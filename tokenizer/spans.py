@@ -1,22 +1,21 @@
 """Bounded pieces of work: `tokenizers` needs over a hundred times a text's size to encode it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 SPAN_CHARACTERS = 100_000
 BATCH_CHARACTERS = 2_000_000
-_LAST_WORD_END = re.compile(r".*\S(?=\s)", re.DOTALL)
 
 Item = TypeVar("Item")
 
 
-def spans(text: str, limit: int = SPAN_CHARACTERS) -> Iterator[str]:
-    """Cut `text` at word ends, where no token reaches across, into at least one span of at most `limit`."""
+def spans(text: str, limit: int = SPAN_CHARACTERS, ends: Sequence[str] = (r"\S(?=\s)",)) -> Iterator[str]:
+    """At least one span of at most `limit`. Each closes with one of `ends`, which are tried in turn."""
     start = 0
     while len(text) - start > limit:
-        word_end = _LAST_WORD_END.match(text, start, start + limit + 1)
-        stop = word_end.end() if word_end else start + limit
+        found = (re.compile(f"(?s:.*)(?:{end})").match(text, start, start + limit + 1) for end in ends)
+        stop = next((end.end() for end in found if end), start + limit)
         yield text[start:stop]
         start = stop
     yield text[start:]

@@ -1,40 +1,130 @@
-"""The names of the tokenizers that lmlab trains: a kind, with an optional size."""
+"""What to train: a name such as `bpe:16384+phrases+case`, or a YAML file."""
 
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
 
-LOSSLESS_KINDS = ("word", "char", "bpe", "unigram", "byte")
-LOSSY_KINDS = ("plain-word", "lower-word")
-KINDS = LOSSLESS_KINDS + LOSSY_KINDS
-SPELLING_KINDS = ("char", "byte")  # no token is longer than a character
+from pydantic import ValidationError, field_validator
+
+from lmlab.configs.errors import UserError
+from lmlab.configs.load import explain, read_yaml
+from lmlab.configs.schema import Section
+
+OPTIONS = ("phrases", "case", "digits1", "digits3")
 COMPARED_KINDS = ("word", "char", "bpe")  # unless others are named
 SMALLEST_SIZE = 257  # every byte, and the end marker
 LARGEST_SIZE = 1_000_000
-_SIZED_KINDS = ("word", "bpe", "unigram")
+SAMPLE_BYTES = 16_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
 
 
-class TokenizerError(ValueError):
-    """A tokenizer that cannot be made or found. The message names the cause and the remedy."""
+class Kind(NamedTuple):
+    size: Literal["by text", "all", "fixed"]  # where the name gives none; a fixed one takes none
+    options: tuple[str, ...] = ()
+    pattern: str | None = None  # the default one, if it cuts text into words by one
+    is_lossless: bool = True
+
+
+KINDS = {
+    "word": Kind("by text", OPTIONS[1:], "words"),
+    "char": Kind("all", ("case",)),
+    "bpe": Kind("by text", OPTIONS, "deepseek-v3"),
+    "unigram": Kind("by text", OPTIONS, "deepseek-v3"),
+    "wordpiece": Kind("by text", OPTIONS, "deepseek-v3"),
+    "byte": Kind("fixed", ("case",)),
+    "plain-word": Kind("fixed", is_lossless=False),
+    "lower-word": Kind("fixed", is_lossless=False),
+}
+LOSSLESS_KINDS = tuple(name for name, kind in KINDS.items() if kind.is_lossless)
+
+
+class TokenizerError(UserError):
+    """A tokenizer that cannot be made or found."""
 
 
 @dataclass(frozen=True)
 class Spec:
     kind: str
     size: int
+    options: tuple[str, ...] = ()
+    pattern: str | None = None  # a name or a regular expression; None is the kind's own
+    special_tokens: tuple[str, ...] = ()
+    sample_bytes: int = SAMPLE_BYTES
+
+    def __post_init__(self) -> None:
+        kind, least = KINDS[self.kind], SMALLEST_SIZE + len(self.special_tokens)
+        for option in self.options:
+            if option not in OPTIONS:
+                raise TokenizerError(f"No option is called +{option}. The options are +{', +'.join(OPTIONS)}.")
+            if option not in kind.options:
+                able = ", ".join(name for name in KINDS if option in KINDS[name].options)
+                raise TokenizerError(f"{self.kind} does not take +{option}. These kinds do: {able}.")
+        if {"digits1", "digits3"} <= {*self.options}:
+            raise TokenizerError("Give +digits1 or +digits3, not both.")
+        if self.pattern and not kind.pattern:
+            raise TokenizerError(f"The {self.kind} tokenizer takes no pattern.")
+        if not least <= self.size <= LARGEST_SIZE:
+            raise TokenizerError(
+                f"{self.kind}:{self.size} must hold its alphabet of 256 bytes and its special tokens. "
+                f"Ask for a whole number from {least} to {LARGEST_SIZE:,}."
+            )
+
+
+class SpecFile(Section):
+    kind: str = "bpe"
+    size: str | None = None
+    options: list[str] = []  # noqa: RUF012 - pydantic copies it
+    pattern: str | None = None
+    special_tokens: list[str] = []  # noqa: RUF012
+    sample_bytes: float = SAMPLE_BYTES
+    file: str | None = None  # of tiktoken ranks, which are loaded and not trained
+
+    @field_validator("options", "special_tokens", mode="before")
+    @classmethod
+    def _listed(cls, value: object) -> object:
+        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value or []
+
+
+def spec_file(name: str | Path) -> SpecFile | None:
+    path = Path(name).expanduser()
+    if path.suffix.lower() not in (".yaml", ".yml") or not path.is_file():
+        return None
+    tree = read_yaml(path)
+    if isinstance(tree, dict) and "pattern" in tree:
+        tree["pattern"] = tree["pattern"] or "none"  # as `pattern: null`
+    try:
+        return SpecFile.model_validate(tree)
+    except ValidationError as error:
+        keys = ", ".join(SpecFile.model_fields)
+        raise TokenizerError(f"{path}: {' '.join(explain(error))} The keys are {keys}.") from error
+
+
+def is_kind(name: str) -> bool:
+    """As against the path or id of a file, which may be private."""
+    return name.partition("+")[0].partition(":")[0] in KINDS and not Path(name).suffix and "/" not in name
 
 
 def parse_spec(name: str, default_size: int = 4096) -> Spec | None:
-    """Read `bpe` or `bpe:8192`. Any other name gives None: it stands for an existing tokenizer."""
-    kind, colon, size = name.partition(":")
-    if kind not in KINDS:
+    """None for the name of an existing tokenizer."""
+    file = spec_file(name)
+    if file.file if file else not is_kind(name):
         return None
-    if not colon:
-        return Spec(kind, default_size if kind in _SIZED_KINDS else LARGEST_SIZE)
-    if kind == "byte" or kind in LOSSY_KINDS:
-        raise TokenizerError(f"The {kind} tokenizer takes no size. Write just {kind}.")
-    if not size.isdecimal() or int(size) > LARGEST_SIZE:
-        raise TokenizerError(f"The size in {name} must be a whole number up to {LARGEST_SIZE:,}, as in {kind}:4096.")
-    if int(size) < SMALLEST_SIZE:
-        raise TokenizerError(
-            f"{name} is smaller than its alphabet of 256 bytes and the end marker. Ask for {SMALLEST_SIZE} or more."
-        )
-    return Spec(kind, int(size))
+    sized, *options = (file.kind if file else name).split("+")
+    kind, colon, size = sized.partition(":")
+    if kind not in KINDS:
+        raise TokenizerError(f"{name}: no kind is called {kind}. The kinds are {', '.join(KINDS)}.")
+    file = file or SpecFile()
+    if (size := file.size or size) or colon:
+        if KINDS[kind].size == "fixed":
+            raise TokenizerError(f"The {kind} tokenizer takes no size. Write just {kind}.")
+        if not size.isdecimal():
+            raise TokenizerError(f"The size in {name} must be a whole number, as in {kind}:4096.")
+    if file.sample_bytes < 1000 or any(len(token) < 2 or not token.strip() for token in file.special_tokens):
+        raise TokenizerError(f"{name}: sample_bytes must be 1000 or more, and a special token two characters or more.")
+    return Spec(
+        kind,
+        int(size) if size else default_size if KINDS[kind].size == "by text" else LARGEST_SIZE,
+        tuple(sorted({option.strip().removeprefix("+") for option in (*options, *file.options)})),
+        file.pattern,
+        tuple(dict.fromkeys(file.special_tokens)),
+        int(file.sample_bytes),
+    )

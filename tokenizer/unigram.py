@@ -8,7 +8,7 @@ import io
 import itertools
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,20 +19,21 @@ from tokenizers import models, pre_tokenizers, trainers
 from .repeats import word_by_word
 
 _TO_BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+Pipeline = Callable[[models.Model], tokenizers.Tokenizer]
 
 
 def scored_pieces(
-    split: pre_tokenizers.PreTokenizer, texts: Sequence[str], characters: Sequence[str], size: int
+    pipeline: Pipeline, texts: Sequence[str], characters: Sequence[str], size: int, by_word: bool
 ) -> list[tuple[str, float]]:
     """At most `size` pieces, every byte among them, with their log probabilities.
 
-    `split` cuts text into words. `characters` are those beyond ASCII, the most frequent first.
+    `pipeline` cuts text into words. `characters` are those beyond ASCII, the most frequent first.
     """
-    words = _word_counts(split, texts)
+    words = _word_counts(pipeline(models.BPE()), texts, by_word)
     whole_characters = list(map(_in_bytes, characters))
     rankings = (
         [word for word, count in words.most_common(size) if count > 1],
-        _merges(split, texts, 2 * size + len(characters)),  # more are slower to prune, and no better
+        _merges(pipeline(models.BPE()), texts, 2 * size + len(characters)),  # more are slower to prune, and no better
         whole_characters,
         [character[:-1] for character in whole_characters],  # with these, a rare character takes two tokens
     )
@@ -47,20 +48,20 @@ def _in_bytes(text: str) -> str:
     return str(_TO_BYTES.pre_tokenize_str(text)[0][0])
 
 
-def _word_counts(split: pre_tokenizers.PreTokenizer, texts: Iterable[str]) -> Counter[str]:
+def _word_counts(pipeline: tokenizers.Tokenizer, texts: Iterable[str], by_word: bool) -> Counter[str]:
     numbers: defaultdict[str, int] = defaultdict(itertools.count().__next__)
 
     def numbered(stretches: list[str]) -> Iterator[list[int]]:
-        return ([numbers[word] for word, _ in split.pre_tokenize_str(stretch)] for stretch in stretches)
+        normal = map(pipeline.normalizer.normalize_str, stretches) if pipeline.normalizer else stretches
+        return ([numbers[word] for word, _ in pipeline.pre_tokenizer.pre_tokenize_str(text)] for text in normal)
 
-    counts = np.bincount(np.concatenate([np.empty(0, dtype=np.int32), *word_by_word(numbered, texts)]))
+    found = word_by_word(numbered, texts) if by_word else (np.array(ids, int) for ids in numbered(list(texts)))
+    counts = np.bincount(np.concatenate([np.empty(0, dtype=np.int32), *found]))
     return Counter(dict(zip(map(_in_bytes, numbers), counts.tolist(), strict=True)))
 
 
-def _merges(split: pre_tokenizers.PreTokenizer, texts: Iterable[str], size: int) -> list[str]:
+def _merges(bpe: tokenizers.Tokenizer, texts: Iterable[str], size: int) -> list[str]:
     """The parts of words that BPE finds, in its order. Over bytes, it would end many of them inside a character."""
-    bpe = tokenizers.Tokenizer(models.BPE())
-    bpe.pre_tokenizer = split
     bpe.train_from_iterator(texts, trainers.BpeTrainer(vocab_size=size, min_frequency=2, show_progress=False))
     ranks = bpe.get_vocab()
     return [_in_bytes(piece) for piece in sorted(ranks, key=ranks.__getitem__) if len(piece) > 1]

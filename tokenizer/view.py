@@ -5,6 +5,7 @@ import unicodedata
 
 from lmlab.configs.record import Record
 
+from .case import MARKER
 from .codec import Tokenizer
 
 _SIGNS = {" ": "·", "\n": "↵", "\t": "→"}
@@ -25,6 +26,7 @@ def token_text(tokenizer: Tokenizer, token_id: int) -> str:
     if token_id == tokenizer.end_id:
         return "<end>"
     text = tokenizer.pieces[token_id].decode(errors="surrogateescape")
+    text = text.replace(MARKER, "⇧") if tokenizer.marks_case else text
     return _RAW_BYTE.sub(lambda byte: f"‹{ord(byte[0]) - 0xDC00:02X}›", text.lstrip() if tokenizer.lossy else text)
 
 

@@ -1,6 +1,7 @@
-# Tiny Shakespeare to nanoGPT's GPU loss of 1.47, on a CPU. The corpus is a folder with train.txt and test.txt.
-tokenizer: char
+# Tiny Shakespeare to nanoGPT's GPU loss of 1.47 nats a character, on a CPU.
+# The corpus is a folder with train.txt and test.txt.
+tokenizer: bpe
 corpus: {validation: false}
-model: {layers: 3, heads: 4, width: 128, context_tokens: 128}
-train: {steps: 3000, batch_rows: 24, checks: 1}
-score: {stride: 128, reference: char}
+model: {context_tokens: 64}
+train: {flops: 4.0e+12, checks: 1}
+score: {stride: 64, reference: char}

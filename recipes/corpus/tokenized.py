@@ -8,6 +8,7 @@ from pathlib import Path
 from lmlab.configs.schema import CorpusSettings
 from lmlab.tokenizer.codec import Tokenizer
 from lmlab.tokenizer.spans import batches
+from lmlab.tokenizer.spec import SAMPLE_BYTES
 
 from ..base.formatting import counted
 from ..base.storage import digest
@@ -16,7 +17,7 @@ from .documents import Document
 from .examples import Example, read_pairs, whole
 from .seen import Memory
 from .source import WHOLE, Source, Tally, printable
-from .tokens import SAMPLE_BYTES, Stream, token_stream
+from .tokens import Stream, token_stream
 from .words import WordIndex
 
 

@@ -1,27 +1,27 @@
 """A corpus under a tokenizer: the tokenizer trained on its train split, and each split as a stream of ids."""
 
+import importlib.metadata
+import inspect
 import math
 from array import array
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tokenizers
 from numpy.typing import NDArray
 
 from lmlab.tokenizer.codec import Ids, Tokenizer
 from lmlab.tokenizer.load import load_tokenizer
 from lmlab.tokenizer.spans import batches
-from lmlab.tokenizer.spec import LOSSY_KINDS, Spec
+from lmlab.tokenizer.spec import KINDS, SAMPLE_BYTES, Spec
 from lmlab.tokenizer.train import train_tokenizer
 
-from ..base.storage import cached
+from ..base.storage import cached, checksum
 from ..progress import listener
 from .corpus import Corpus
-
-SAMPLE_BYTES = 16_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
 
 
 @dataclass(frozen=True)
@@ -70,13 +70,18 @@ def vocabulary_for(corpus: Corpus) -> int:
 
 def trained_tokenizer(spec: Spec, corpus: Corpus) -> Tokenizer:
     def build(folder: Path) -> None:
-        size = corpus.bytes("train") if spec.kind in LOSSY_KINDS else SAMPLE_BYTES  # the classics keep every word
+        size = spec.sample_bytes if KINDS[spec.kind].is_lossless else corpus.bytes("train")  # those keep every word
         with listener().task(f"Training the {spec.kind} tokenizer"):
             train_tokenizer(spec, (document.text for document in corpus.sample("train", size))).save(folder)
 
-    return load_tokenizer(
-        cached("tokenizer", [corpus.fingerprint, spec.kind, spec.size, tokenizers.__version__], build)
-    )
+    return load_tokenizer(cached("tokenizer", [corpus.fingerprint, asdict(spec), _trainer_version()], build))
+
+
+@cache
+def _trainer_version() -> list[str | None]:
+    """Changes with the code that trains, ours or a library's."""
+    ours = sorted(Path(inspect.getfile(train_tokenizer)).parent.glob("*.py"))
+    return [*map(checksum, ours), *map(importlib.metadata.version, ("tokenizers", "sentencepiece"))]
 
 
 def token_stream(corpus: Corpus, split: str, tokenizer: Tokenizer) -> Stream:

@@ -31,7 +31,7 @@ class SparseEmbeddings(torch.nn.Module):
     last_used: Tensor
     steps: Tensor
 
-    def __init__(self, start: Tensor, pieces: Sequence[bytes], rows_in_use: int) -> None:
+    def __init__(self, start: Tensor, pieces: Sequence[bytes], most_in_use: int) -> None:
         super().__init__()
         vocabulary, width = start.shape
         numbers: dict[object, int] = {}
@@ -46,7 +46,7 @@ class SparseEmbeddings(torch.nn.Module):
         self.register_buffer("last_used", torch.zeros_like(rates, dtype=torch.int64))
         self.register_buffer("steps", torch.tensor(0))
         # Only its gradient counts, which `Trainer` accumulates and a launcher averages as it does any other.
-        self.in_use = torch.nn.Parameter(torch.zeros(rows_in_use, width))
+        self.in_use = torch.nn.Parameter(torch.zeros(most_in_use, width))
         self._used = self.parts
 
     def rows(self, tokens: Tensor | slice) -> Tensor:

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, pad
 from transformers import GPT2Model
 
 from .cuda_graph import CudaGraphed
@@ -100,6 +100,8 @@ class Objective(torch.nn.Module):
         else:  # shorter rows come in too many lengths to record
             is_full = inputs.shape[1] == self.body.config.n_positions
             nll, *gradients = (self.graphed if is_full else self._work)(inputs, targets, *sampled)
+        if self.sparse:
+            gradients[0] = pad(gradients[0], (0, 0, 0, len(self.sparse.in_use) - len(gradients[0])))
         return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
     def _in_parts(self, inputs: Tensor, targets: Tensor, *sampled: Tensor) -> list[Tensor]:

@@ -10,8 +10,14 @@ import jinja2
 from huggingface_hub import EvalResult, ModelCardData
 from markupsafe import Markup
 
+from lmlab.tokenizer.codec import Tokenizer
+from lmlab.tokenizer.patterns import regular_expressions
+from lmlab.tokenizer.spec import KINDS as TOKENIZER_KINDS
+from lmlab.tokenizer.stats import Stats
+
 from ..base import formatting
 from ..base.storage import write_text
+from ..corpus.corpus import Corpus
 from ..runs.folder import read_run
 from ..runs.results import Comparison, Result, Row, RunResult
 from ..scoring.surprise import FREQUENT, KINDS
@@ -118,3 +124,14 @@ def model_card(result: RunResult) -> str:
         header.library_name, header.pipeline_tag = "transformers", "text-generation"
     body = templates().get_template("card.md.jinja").render(result=result, verdict=verdict_of(result)[0])
     return f"---\n{header.to_yaml()}\n---\n\n{body}\n"
+
+
+def tokenizer_card(tokenizer: Tokenizer, stats: Stats, corpus: Corpus) -> str:
+    header = ModelCardData(tags=["lmlab", "tokenizer"], library_name="transformers").to_yaml()
+    spec = tokenizer.spec
+    pattern = spec and (spec.pattern or TOKENIZER_KINDS[spec.kind].pattern)
+    cuts = {"pattern": pattern, "expressions": regular_expressions(pattern) if pattern else []}
+    body = (
+        templates().get_template("tokenizer.md.jinja").render(tokenizer=tokenizer, stats=stats, corpus=corpus, **cuts)
+    )
+    return f"---\n{header}\n---\n\n{body}\n"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from lmlab.tokenizer.stats import Stats
+from lmlab.tokenizer.view import visible
 
 from ..base.formatting import MISSING, counted, number, percent, perplexity, scaled
 from ..corpus.leaks import Overlap
@@ -98,7 +99,18 @@ def stats_table(stats: Mapping[str, Stats]) -> Table:
         for name, each in stats.items()
     ]
     caption = "Rényi efficiency is the tokens' entropy (α = 2.5) over the log of the whole vocabulary, used or not."
+    caption += "".join(f"\n{name} {loss_sentence(each)}" for name, each in stats.items() if each.changed_documents)
     return Table([*header, "Rényi efficiency", "Round trip", "Encoding MB/s"], rows, caption=caption).transposed()
+
+
+def loss_sentence(stats: Stats) -> str:
+    """It follows the tokenizer's name."""
+    changes = [
+        f"{visible(c.before) or 'nothing'} to {visible(c.after) or 'nothing'} ({c.count:,})"
+        for c in stats.changes or ()
+    ]
+    shares = f"{percent(stats.changed_documents, 0)} of the documents and {percent(stats.changed_characters, 2)}"
+    return f"changes {shares} of the characters." + (f" Most often: {', '.join(changes)}." if changes else "")
 
 
 def extremes_table(documents: Extremes) -> Table:

@@ -2,21 +2,26 @@
 
 from collections.abc import Sequence
 
-from lmlab.tokenizer.spec import parse_spec
+from lmlab.tokenizer.spec import is_kind
+from lmlab.tokenizer.stats import Stats
 
 from ..base.formatting import counted, duration, joined_by, perplexity, scaled
 from ..corpus.split import ENOUGH_UNITS, FEWEST_UNITS
 from ..runs.results import Comparison, Cost, Result, Row, RunResult
 from ..scoring.ranking import Lead
 from .columns import row_name
-from .tables import model_name
+from .tables import loss_sentence, model_name
 
 _WELL_READ_EPOCHS = 8
 
 
 def verdict_of(result: Result) -> list[str]:
     """First the finding, then what qualifies it."""
-    return [run_verdict(result)] if isinstance(result, RunResult) else result["verdict"]
+    if not isinstance(result, RunResult):
+        return list(result["verdict"])
+    stats = result.tokenizer_stats
+    losses = f"{result.tokenizer} {loss_sentence(stats)}" if stats.changed_documents else None
+    return [run_verdict(result), *filter(None, [losses, unfilled_sentence(result.tokenizer, stats)])]
 
 
 def run_verdict(result: RunResult) -> str:
@@ -56,14 +61,31 @@ def verdict(result: Comparison) -> list[str]:
         sentences.append(
             f"If you must choose, {shortest} needs the fewest tokens for the text, so it writes in the fewest steps."
         )
-    unranked = (row for row in result.rows if row.difference is None)
-    sentences += [f"{row_name(row, result)} is not ranked. {row.test.reason}" for row in unranked]
+    for row in (row for row in result.rows if row.difference is None):
+        sentences.append(f"{row_name(row, result)} is not ranked. {row.test.reason}{_losses(row.tokenizer_stats)}")
+    stats = {row.tokenizer: row.tokenizer_stats for row in result.rows}
+    sentences += filter(None, (unfilled_sentence(name, each) for name, each in stats.items()))
     if beaten := [row for row in ranked if row.count_model_wins]:
         names = _names(beaten, result)
         sentences.append(f"The count model wins over GPT-2 on the same tokens for {names}. {_remedy(beaten)}")
     if result.units >= FEWEST_UNITS:
         sentences.append(_limits(result))
     return sentences
+
+
+def _losses(stats: Stats) -> str:
+    return f" It {loss_sentence(stats)}" if stats.changed_documents else ""
+
+
+def unfilled_sentence(name: str, stats: Stats) -> str | None:
+    if not stats.places or stats.vocabulary > stats.places / 2:
+        return None
+    joining = "bpe" if name.startswith("word") and not name.startswith("wordpiece") else "+phrases"
+    remedy = "" if "+phrases" in name else f"try {joining}, or a YAML file with `pattern: none`, or "
+    return (
+        f"{name} fills only {stats.vocabulary:,} of its {stats.places:,} places, as too few different words repeat in "
+        f"this text. For longer tokens, {remedy}add text."
+    )
 
 
 def _finding(result: Comparison, ranked: Sequence[Row], tied: Sequence[Row]) -> str:
@@ -128,7 +150,7 @@ def method(result: Result, runs: Sequence[RunResult]) -> list[str]:
         "The corpus came already split.": corpus.already_split,
         "Documents were split by a hash of their content or group.": is_split and not corpus.already_split,
         "All of the text was trained on.": not is_split,
-        "Tokenizers that lmlab trained saw only train.": is_split and any(parse_spec(run.tokenizer) for run in runs),
+        "Tokenizers that lmlab trained saw only train.": is_split and any(is_kind(run.tokenizer) for run in runs),
         "Validation chose which step of GPT-2 to keep.": any(run.steps and run.validation_nll for run in runs),
         "Validation chose the count model's order.": any(run.order_chosen for run in runs),
         "The test split chose nothing, and each of its tokens is scored once.": "test" in corpus.splits,

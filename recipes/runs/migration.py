@@ -2,14 +2,17 @@
 
 import contextlib
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import safetensors
 
 from lmlab.configs.load import preset_names, read_config
+from lmlab.tokenizer.spec import KINDS, Spec
 
 from ..base.storage import cache_root, read_json
+from ..corpus.corpus import Corpus
 from ..corpus.prepare import fingerprint
 from ..scoring.pool import REASONS
 
@@ -73,6 +76,12 @@ def stopped_run(name: str) -> Path | None:
     """An earlier release's unfinished run of this name, which the same command is to resume."""
     folder = Path("runs", name)
     return folder if is_format_1(folder) and not (folder / "result.json").is_file() else None
+
+
+def earlier_spec(spec: Spec, corpus: Corpus) -> Spec:
+    """Where a corpus is read as it was, it is cut into words as it was."""
+    is_earlier = corpus.summary.rules == 1 and KINDS[spec.kind].pattern and not spec.pattern
+    return replace(spec, pattern="words") if is_earlier else spec
 
 
 def saved_tokenizer(run: Path) -> Path | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lmlab.configs.errors import UserError, no_effect
 from lmlab.configs.record import Record
+from lmlab.tokenizer.case import ends_open
 from lmlab.tokenizer.view import token_text
 
 from ..base.model import Floats, LanguageModel
@@ -92,7 +93,7 @@ class Generation:
 
     def __iter__(self) -> Iterator[str]:
         tokenizer, state = self._model.tokenizer, self._model.state(prompt_ids(self._model, self.prompt))
-        characters = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        characters, held = codecs.getincrementaldecoder("utf-8")(errors="replace"), ""
         for _ in range(self._decoding.max_tokens):
             distribution = state.distribution()
             if distribution is None:
@@ -100,7 +101,8 @@ class Generation:
                 return
             token_id = self._decoding.choose(distribution, self._random)
             ended = token_id in tokenizer.stop_ids
-            text = characters.decode(b"" if ended else tokenizer.pieces[token_id], final=ended)
+            held += characters.decode(b"" if ended else tokenizer.pieces[token_id], final=ended)
+            text, held = ("", held) if tokenizer.marks_case and ends_open(held) else (tokenizer.unmarked(held), "")
             if tokenizer.lossy and not self.prompt and not self.text:
                 text = text.lstrip()
             self.text += text

@@ -42,9 +42,18 @@ def encode_examples(tokenizer: Tokenizer, start_id: int, examples: Sequence[Exam
     return windows
 
 
+def _spelled(tokenizer: Tokenizer, example: Example) -> bytes:
+    """The example's text, as the tokenizer's pieces have it after the prompt."""
+    if not tokenizer.marks_case:
+        return example.text.encode()
+    whole = tokenizer.marked(example.prompt + example.text)
+    shared = itertools.takewhile(bool, map(operator.eq, whole, tokenizer.marked(example.prompt)))
+    return whole[len(list(shared)) :].encode()
+
+
 def _covering(tokenizer: Tokenizer, example: Example, ids: Ids) -> tuple[int, bytes]:
     """How many of the last ids spell the example's text, and what the first of them holds of its prompt."""
-    text, pieces = example.text.encode(), [tokenizer.pieces[token_id] for token_id in ids.tolist()]
+    text, pieces = _spelled(tokenizer, example), [tokenizer.pieces[token_id] for token_id in ids.tolist()]
     count = int(np.searchsorted(np.cumsum([len(piece) for piece in reversed(pieces)]), len(text))) + 1
     spelled = b"".join(pieces[-count:])
     if not tokenizer.lossy and spelled.endswith(text):
@@ -59,7 +68,9 @@ def is_lossless(tokenizer: Tokenizer, example: Example, window: Window) -> bool:
     ids = window.ids[len(window.ids) - window.scored : len(window.ids) - example.ends]
     if not example.prompt or tokenizer.lossy:
         return tokenizer.round_trips(example.text, ids)
-    return b"".join(tokenizer.pieces[token_id] for token_id in ids.tolist()) == window.given + example.text.encode()
+    return b"".join(tokenizer.pieces[token_id] for token_id in ids.tolist()) == window.given + _spelled(
+        tokenizer, example
+    )
 
 
 def score_examples(

@@ -7,6 +7,7 @@ import numpy as np
 import regex
 
 from lmlab.configs.record import Record
+from lmlab.tokenizer.case import MARKER
 from lmlab.tokenizer.stats import WORDS
 
 from ..base.model import Floats, LanguageModel
@@ -53,16 +54,24 @@ def unit_bits(model: LanguageModel, texts: Sequence[str]) -> list[Floats] | None
     bits = []
     for text, sequence, nll in zip(texts, sequences, token_nll(model, sequences), strict=True):
         pieces = [model.tokenizer.pieces[token_id] for token_id in sequence.ids[1:]]
-        if b"".join(pieces) != text.encode() or not np.isfinite(nll).all():
+        if b"".join(pieces) != model.tokenizer.marked(text).encode() or not np.isfinite(nll).all():
             return None
         # A token that reaches over several units shares its cost among them by bytes.
         spent = np.interp(
             np.cumsum([0, *(len(unit.encode()) for unit in units(text))]),
-            np.cumsum([0, *map(len, pieces)]),
+            _token_ends(pieces, model.tokenizer.marks_case),
             np.cumulative_sum(nll, include_initial=True),
         )
         bits.append(np.diff(spent) / math.log(2))
     return bits
+
+
+def _token_ends(pieces: Sequence[bytes], marks_case: bool) -> Floats:
+    """In the text's bytes. A marker of case has none, so it is put just inside the word that it belongs to."""
+    marker = MARKER.encode() if marks_case else b"\xff\xff"
+    ends = np.cumsum([0, *(len(piece) - piece.count(marker) for piece in pieces)])
+    inside: Floats = ends + 1e-6 * np.array([0, *(piece == marker for piece in pieces)])
+    return inside
 
 
 def bits_by_kind(texts: Sequence[str], bits: Sequence[Floats], training: WordIndex) -> dict[str, float]:

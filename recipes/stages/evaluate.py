@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from lmlab.configs.record import Note
+from lmlab.tokenizer.spec import SAMPLE_BYTES
 from lmlab.tokenizer.stats import measure
 
 from ..corpus.examples import Example, cut_pairs, word_end
 from ..corpus.leaks import check_leaks
 from ..corpus.tokenized import TokenizedCorpus, training_words
-from ..corpus.tokens import SAMPLE_BYTES
 from ..load import tokenizer_label
 from ..progress import listener
 from ..runs.results import DocumentScore, Extremes, Reference, RunResult

@@ -9,7 +9,7 @@ from pathlib import Path
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import changed
 from lmlab.configs.schema import Settings
-from lmlab.tokenizer.spec import parse_spec
+from lmlab.tokenizer.spec import is_kind, parse_spec
 
 from ..base.formatting import duration
 from ..base.storage import digest
@@ -118,6 +118,6 @@ def run_specs(specs: Sequence[RunSpec], folder: Path, push: bool = False) -> lis
 
 def _folder(comparison: Path, spec: RunSpec) -> Path:
     name, settings = spec.name, spec.settings
-    if not parse_spec(settings.tokenizer) and settings.corpus.rules > 1:  # two folders may end in the same name
+    if not is_kind(settings.tokenizer) and settings.corpus.rules > 1:  # two folders may end in the same name
         name += f"-{digest([settings.tokenizer, spec.data.tokenizer.fingerprint])[:6]}"
     return comparison / "runs" / name

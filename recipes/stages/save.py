@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lmlab.configs.load import changed
 from lmlab.configs.schema import Settings
-from lmlab.tokenizer.spec import parse_spec
+from lmlab.tokenizer.spec import is_kind
 
 from ..base.storage import atomic, write_json, write_text
 from ..corpus.tokenized import TokenizedCorpus
@@ -24,7 +24,7 @@ WITHHELD = "(not shared)"
 _FIGURES = (
     *Cost.__annotations__,
     *("model", "smoothing", "validation_nll", "tokens_seen", "waste", "hardware", "versions", "stride", "test"),
-    *("continuation", "baselines", "baseline_details", "tokenizer_stats", "learned_before", "lead"),
+    *("continuation", "baselines", "baseline_details", "learned_before", "lead"),
 )
 _OF_THE_CORPUS = ("fingerprint", "cache_name", "rules", "already_split", "splits", "copies", "section_length")
 _OF_A_CHECK = ("step", "seconds", "flops", "bytes", "loss", "validation_nll", "validation_bits_per_byte")
@@ -49,6 +49,7 @@ def describe(folder: Path, result: RunResult, settings: Settings) -> None:
     corpus_name = settings.corpus.source.removeprefix("hf:").replace(WITHHELD, "private-text")
     public = _picked(result, _FIGURES) | {
         "tokenizer": settings.train.init_from or settings.tokenizer,
+        "tokenizer_stats": result.tokenizer_stats.but(changes=None),  # they quote the text
         "corpus": {"name": corpus_name} | _picked(result.corpus, _OF_THE_CORPUS),
         "leaks": {split: overlap.but(worst=[]) for split, overlap in (result.leaks or {}).items()},
         "reference": result.reference and result.reference.but(name=settings.score.reference),
@@ -74,7 +75,7 @@ def _public_settings(settings: Settings) -> Settings:
     names |= {"train.init_from": settings.train.init_from} if settings.train.init_from else {}
     return changed(
         settings,
-        {key: name if parse_spec(name) or _is_hub_id(name) else WITHHELD for key, name in names.items()}
+        {key: name if is_kind(name) or _is_hub_id(name) else WITHHELD for key, name in names.items()}
         | {"corpus.source": source if is_published and not pairs else WITHHELD}
         | {"corpus.files": None, "sample.prompt": None, "train.pairs": pairs and WITHHELD},
     )

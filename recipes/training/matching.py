@@ -3,6 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from lmlab.configs.load import filled
+
 from ..base.storage import digest, read_json, write_json
 from ..runs.results import FORMAT
 from ..runs.spec import RunSpec
@@ -19,23 +21,30 @@ class Budget:
         self._path, self._match = path, settings.compare.match
         self._steps: dict[str, int] = stored.get("steps", {})
         self._flops: float = stored.get("flops") or settings.train.flops or 0  # that each model is sized for
+        self._for_device: dict[str, object] = stored.get("for_device", {})
         self.amount: float = stored.get("amount", 0)
         if not self.amount:
-            plan = plan_budget(settings, first.data, _seconds_per_step, settings.compare.flops_share)
+            from .trainer import for_device
+
+            self._for_device = for_device(settings)
+            plan = plan_budget(
+                filled(settings, self._for_device), first.data, _seconds_per_step, settings.compare.flops_share
+            )
             self._flops, self.amount = plan.sized_for, float(plan.steps * self._cost_of_step(plan))
 
     def apply(self, spec: RunSpec) -> RunSpec:
         """`spec` with the model that suits it, and as many steps as the budget buys."""
         if not spec.kind.is_neural:
             return spec
-        spec = replace(spec, settings=shaped(spec.settings, spec.data, self._flops))
+        spec = replace(spec, settings=shaped(filled(spec.settings, self._for_device), spec.data, self._flops))
         draft = draft_plan(spec.settings, spec.data)
         if _key(draft) not in self._steps:
             self._steps[_key(draft)] = max(round(self.amount / self._cost_of_step(draft)), 1)
         return spec.but({"train.steps": self._steps[_key(draft)]})
 
     def save(self) -> None:
-        write_json(self._path, {"format": FORMAT, "steps": self._steps, "amount": self.amount, "flops": self._flops})
+        sizing = {"flops": self._flops, "for_device": self._for_device}
+        write_json(self._path, {"format": FORMAT, "steps": self._steps, "amount": self.amount, **sizing})
 
     def _cost_of_step(self, draft: Plan) -> float:
         if self._match == "time":

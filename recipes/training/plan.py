@@ -139,5 +139,8 @@ def draft_plan(settings: Settings, data: TokenizedCorpus) -> Plan:
     if asked.batch_rows < parts:
         raise UserError(f"A batch of {asked.batch_rows} rows cannot be shared {parts} ways. Raise train.batch_rows.")
     rows = min(asked.batch_rows, max(per_epoch // FEWEST_STEPS_PER_EPOCH, min(per_epoch, 4), parts))
-    fitted = {"train.batch_rows": rows, "train.softmax_tokens": softmax_tokens(settings.train, rows, context, data)}
+    fitted = {
+        "train.batch_rows": rows,
+        "train.softmax_tokens": softmax_tokens(settings.train, rows * context, data.tokenizer.size),
+    }
     return Plan(changed(settings, fitted), data)

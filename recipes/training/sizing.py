@@ -11,42 +11,44 @@ from lmlab.configs.schema import Settings, TrainSettings
 
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.shape import Shape
+from .ranks import process_count
+from .softmax import FEWEST_DRAWS
 
 FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
-SHAPES = ((1, 64), (1, 96), (1, 128), (2, 128), (2, 160), (2, 192), (3, 192), (3, 256), (4, 320), (6, 384), (8, 512))
-_SPARE_TOKENS = 256  # the fewest that a sampled softmax draws
+MOST_EPOCHS = 12  # past this, a larger model gains more than another pass does
 
 
 def useful_flops(data: TokenizedCorpus) -> float:
     """More than this gains next to nothing on a text of this size."""
-    return float(1.5e12 * (data.corpus.bytes("train") / 1.5e5) ** 1.5)
-
-
-def _power_of_two(value: float) -> int:
-    return 1 << round(math.log2(value))
+    return float(3e12 * (data.corpus.bytes("train") / 1.5e5) ** 1.5)
 
 
 def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     """Fill in the model and the batch."""
-    flops = min(flops, useful_flops(data))
-    weights = 0.12 * math.sqrt(flops)
-    layers, width = min(SHAPES, key=lambda shape: abs(math.log(12 * shape[0] * shape[1] ** 2 / weights)))
-    model = settings.model
-    heads = model.heads or 1
-    width = model.width or -(-width // heads) * heads
+    flops, model = min(flops, useful_flops(data)), settings.model
+    # A weight costs 6 FLOPs for each token, and the output layer and attention add about half as much again.
+    weights = max(0.12 * math.sqrt(flops), flops / (9 * MOST_EPOCHS * data.stream.targets))
+    spells = data.bytes_per_token < 2  # so a layer goes to putting words together
+    layers = model.layers or max(round((weights / (30_000 if spells else 65_000)) ** (1 / 3)), 1)
+    step = math.lcm(32, model.heads or 1)
+    width = model.width or max(round(math.sqrt(weights / (12 * layers)) / step), -(-64 // step)) * step
     heads = model.heads or next(count for count in range(max(width // 32, 1), 0, -1) if width % count == 0)
-    context = model.context_tokens or (64 if flops < 2e13 else 128 if flops < 1e15 else 256)
-    batch_tokens = max(_power_of_two(1024 * (flops / 5e12) ** 0.3), 512)
+    context = 64 if flops < (1e13 if spells else 4e13) else 128 if flops < 1e15 else 256
+    is_list = data.stream.targets < 16 * data.stream.documents
+    context = model.context_tokens or max(min(32 if is_list else context, data.stream.targets // 4), 2)
+    if model.context_bytes and not settings.train.init_from:
+        context = max(round(model.context_bytes / data.bytes_per_token), 2)
+    batch_tokens = 512 * max(round(2 * (flops / 5e12) ** 0.3), 3 if spells else 2)
     chosen = {"model.layers": layers, "model.width": width, "model.heads": heads, "model.context_tokens": context}
-    return filled(settings, chosen | {"train.batch_rows": max(batch_tokens // context, 4)})
+    parts = settings.train.accumulation * process_count()
+    return filled(settings, chosen | {"train.batch_rows": max(batch_tokens // context, 2, parts)})
 
 
-def softmax_tokens(train: TrainSettings, rows: int, context: int, data: TokenizedCorpus) -> int:
-    """Enough for every token of a batch and some others."""
-    least = rows * context + max(_SPARE_TOKENS, 2 * rows)
+def softmax_tokens(train: TrainSettings, batch_tokens: int, vocabulary: int) -> int:
+    """About half of a batch's tokens are repeats, and the rest of the room goes to the sample."""
     if train.softmax_tokens is None:
-        return min(max(least, 1280), data.tokenizer.size)
-    if 0 < train.softmax_tokens < min(least, data.tokenizer.size):
+        return min(batch_tokens // 2 + 768, vocabulary)
+    if 0 < train.softmax_tokens < min(least := batch_tokens // 2 + FEWEST_DRAWS, vocabulary):
         raise UserError(f"At this batch, train.softmax_tokens must be {least:,} or more, or 0 for all.")
     return train.softmax_tokens
 
@@ -54,8 +56,8 @@ def softmax_tokens(train: TrainSettings, rows: int, context: int, data: Tokenize
 def rates(train: TrainSettings, shape: Shape, steps: int, epochs_per_step: float) -> dict[str, float]:
     muon = train.optimizer == "muon"
     gentler = 0.2 if train.init_from else 1.0  # full rates would wipe out what a trained model knows
-    lr = train.lr or gentler * (0.015 if muon else 0.003)
-    embedding_lr = train.embedding_lr or gentler * (0.005 if muon else 0.002)
+    lr = train.lr or round(gentler * (max(0.015, 1.92 / max(shape.width, 64)) if muon else 0.003), 4)
+    embedding_lr = train.embedding_lr or gentler * ((0.015 if shape.vocabulary < 600 else 0.005) if muon else 0.002)
     # Weights fade over 1 / (rate × decay) steps. Tying that to the epoch is what keeps one book from being
     # memorised: what is seen only once an epoch has faded before it comes round again.
     fading = 0 if train.init_from else min(epochs_per_step, 1 / FEWEST_STEPS_PER_EPOCH)

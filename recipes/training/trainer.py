@@ -15,14 +15,14 @@ from transformers import GPT2LMHeadModel, PrinterCallback, Trainer, TrainerCallb
 from transformers.utils.logging import disable_progress_bar
 
 from lmlab.configs.errors import Interrupted, UserError
-from lmlab.configs.load import changed
+from lmlab.configs.load import changed, filled
 from lmlab.configs.record import Record
 from lmlab.configs.schema import Settings
 from lmlab.configs.system import machine
 
 from ..base.formatting import duration
 from ..base.storage import cached_record, writing_to
-from ..causal.hardware import Hardware, find_hardware, keep_freed_memory
+from ..causal.hardware import Hardware, find_device, find_hardware, keep_freed_memory
 from ..causal.model import load_to_continue
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.embeddings import SparseEmbeddings
@@ -39,6 +39,7 @@ from .monitor import Monitor, Stopwatch
 from .optimizer import MuonWithAdamW, learning_rate_factor
 from .plan import Plan
 from .ranks import from_first_rank, process_count, rank
+from .softmax import FEWEST_DRAWS
 
 _TOKENS_FOR_A_THREAD = 256  # with fewer, a part of the batch is mostly Python, which threads take turns at
 
@@ -77,7 +78,12 @@ class Job:
         network = load_to_continue(base, asked.train.device) if base else None
         settings = changed(begun, {"train.report_to": asked.train.report_to}) if begun else asked
         settings = changed(settings, shape_of(network)) if network else settings
-        job = cls(plan_budget(settings, data, lambda draft: cls(draft, network).seconds_per_step()), network)
+        job = cls(
+            plan_budget(
+                filled(settings, for_device(settings)), data, lambda draft: cls(draft, network).seconds_per_step()
+            ),
+            network,
+        )
         job._require_memory()
         return job
 
@@ -204,11 +210,13 @@ class Job:
         keep_freed_memory()
         (device, dtype), train = self.hardware, self.plan.settings.train
         onednn_is_faster()  # decided before the threads part
-        body, rows = network.to(device).transformer, min(self.plan.shape.softmax_tokens, self.plan.shape.vocabulary)
-        sparse = SparseEmbeddings(body.wte.weight, self.plan.data.tokenizer.pieces, rows).to(device) if rows else None
+        plan, body, sparse = self.plan, network.to(device).transformer, None
+        if plan.shape.softmax_tokens:
+            most = max(plan.shape.softmax_tokens, plan.tokens_per_step + 2 * plan.batch_rows + FEWEST_DRAWS)
+            sparse = SparseEmbeddings(body.wte.weight, plan.data.tokenizer.pieces, min(most, plan.shape.vocabulary))
         parts = min(self.plan.tokens_per_step // _TOKENS_FOR_A_THREAD, self.plan.batch_rows)
         with step_threads(device, most=max(parts, 2)) as threads:
-            objective = Objective(body, dtype, train.dropout or 0.0, threads, sparse)
+            objective = Objective(body, dtype, train.dropout or 0.0, threads, sparse and sparse.to(device))
             optimizer = MuonWithAdamW(objective, train, dtype, threads)
             # With one device there is nothing to gain from handing each backward pass to another thread.
             with (
@@ -217,6 +225,11 @@ class Job:
                 torch.autograd.set_multithreading_enabled(False),
             ):
                 yield objective, optimizer
+
+
+def for_device(settings: Settings) -> dict[str, object]:
+    """A GPU replays the plain step as one graph, which a sample drawn on the CPU would hold up."""
+    return {} if find_device(settings.train.device).type == "cpu" else {"train.softmax_tokens": 0}
 
 
 def assist(load_data: Callable[[], TokenizedCorpus], base: Path | str | None, device: str) -> None:

@@ -7,10 +7,9 @@ from typing import Any
 import cyclopts
 import sentencepiece
 
-from lmlab.recipes.corpus.tokens import SAMPLE_BYTES
 from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.report.table import Table
-from lmlab.tokenizer.spec import Spec
+from lmlab.tokenizer.spec import SAMPLE_BYTES, Spec
 from lmlab.tokenizer.train import train_tokenizer
 
 _ALWAYS: dict[str, Any] = {

@@ -68,8 +68,8 @@ def sentencepiece_tokens(kind, size, lines, held_out):
 @pytest.mark.parametrize("script", SCRIPTS)
 @pytest.mark.parametrize("kind", ["unigram", "bpe"])
 def test_bytes_per_token_are_within_3_percent_of_sentencepiece(kind, script, size, request):
-    if kind == "bpe" and script in ("devanagari", "japanese"):
-        reason = "bpe merges bytes, and spends tokens on parts of three-byte characters; stored runs depend on that"
+    if (kind, script, size) == ("bpe", "japanese", 1024):
+        reason = "bpe merges bytes, as llama.cpp needs, and spends tokens on parts of three-byte characters"
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
     lines, held_out = train_and_held_out(script)
     ours = len(train_tokenizer(Spec(kind, size), ["\n".join(lines)]).encode(held_out))

@@ -9,6 +9,7 @@ from lmlab.tokenizer.spec import KINDS, parse_spec
 from lmlab.tokenizer.train import train_tokenizer
 
 PARTS = ["a", "B", "ệ", "漢", "7", ".", "'", " ", " ", " ", " " * 33, "\n", "\t", "\xa0", "\u3000", "\0", "x" * 70]
+PARTS += ["\r", "\x0e", "\u2003", "\x85", ")", "\u0301"]
 
 
 def texts(count):
@@ -16,7 +17,7 @@ def texts(count):
     return ["".join(rng.choices(PARTS, k=rng.randrange(12))) for _ in range(count)]
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "bpe+case+digits3", "word+case", "unigram+phrases"])
 def test_word_by_word_gives_the_ids_of_the_whole_text(kind, monkeypatch):
     monkeypatch.setattr(spans, "BATCH_CHARACTERS", 2000)
     monkeypatch.setattr(repeats, "_MOST_REMEMBERED", 100)

@@ -1,3 +1,4 @@
+import itertools
 import os
 import random
 import subprocess
@@ -9,11 +10,18 @@ from transformers import AutoTokenizer, GPT2Config
 
 from lmlab.tokenizer.load import load_tokenizer
 from lmlab.tokenizer.spans import spans
-from lmlab.tokenizer.spec import LOSSLESS_KINDS, TokenizerError, parse_spec
+from lmlab.tokenizer.spec import KINDS, LOSSLESS_KINDS, TokenizerError, parse_spec
 from lmlab.tokenizer.train import train_tokenizer
 from lmlab.tokenizer.view import cut
 
-TEXTS = [*documents(), " हिन्दी हिन्दी Việt Việt <0x41> <0xE6> <|endoftext|> <|endoftext|>"]
+TEXTS = [*documents(), " हिन्दी हिन्दी Việt Việt <0x41> <0xE6> <|endoftext|> <|endoftext|>", "Đà İzmir ẞ Σ 12345 " * 3]
+NAMES = [
+    "+".join([kind, *options])
+    for kind in LOSSLESS_KINDS
+    for count in range(4)
+    for options in itertools.combinations(KINDS[kind].options, count)
+    if not {"digits1", "digits3"} <= {*options}
+]
 AWKWARD = [
     "",
     "a  b\nc",
@@ -25,6 +33,9 @@ AWKWARD = [
     "\0\r\t\x85",
     "it 's , .",
     "👩‍🔬",
+    "The USA. Đà  İzmir ẞß Σς ǅ McDonald\nI A",
+    "\x0e \x0eT \x0et \x0e\x0f\x0e The \x0f \x0e",
+    "x" * 3000 + "1234567" * 30,
 ]
 
 
@@ -38,7 +49,7 @@ def any_unicode(seed):
     return "".join(chr(rng.randint(*rng.choice(ranges))) for _ in range(rng.randrange(60)))
 
 
-@pytest.mark.parametrize("kind", LOSSLESS_KINDS)
+@pytest.mark.parametrize("kind", NAMES)
 def test_any_text_comes_back_and_plain_autotokenizer_agrees(kind, tmp_path):
     tokenizer = train(kind)
     tokenizer.save(tmp_path)
@@ -46,19 +57,32 @@ def test_any_text_comes_back_and_plain_autotokenizer_agrees(kind, tmp_path):
     stock, reloaded = AutoTokenizer.from_pretrained(tmp_path), load_tokenizer(tmp_path)
     assert reloaded.fingerprint == tokenizer.fingerprint
     assert (len(stock), stock.eos_token_id) == (tokenizer.size, tokenizer.end_id)
-    for text in [*AWKWARD, TEXTS[0], *map(any_unicode, range(300))]:
+    for text in [*AWKWARD, TEXTS[0], *map(any_unicode, range(100))]:
         ids = reloaded.encode(text).tolist()
         assert tokenizer.end_id not in ids
         assert tokenizer.decode(ids) == stock.decode(ids) == text
         assert stock(text, split_special_tokens=True)["input_ids"] == [tokenizer.end_id, *ids]
 
 
-@pytest.mark.parametrize("name", ["word:400", "char", "bpe:400", "unigram:400", "unigram", "byte", "plain-word"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "word:400",
+        "char",
+        "bpe:400",
+        "unigram:400",
+        "unigram",
+        "byte",
+        "plain-word",
+        "wordpiece+phrases",
+        "unigram+phrases+case",
+    ],
+)
 def test_training_is_deterministic(name):
     assert len({train(name).fingerprint for _ in range(4)}) == 1
 
 
-@pytest.mark.parametrize("kind", ["word", "bpe", "unigram"])
+@pytest.mark.parametrize("kind", ["word", "bpe", "unigram", "wordpiece"])
 def test_the_size_asked_for_is_the_size_given(kind):
     assert train(f"{kind}:400").size == 400
 
@@ -99,8 +123,11 @@ def test_one_bad_byte_spoils_no_character_beside_it():
     assert tokenizer.decode([*tokenizer.encode("漢"), 0xFF, *tokenizer.encode("字")]) == "漢\ufffd字"
 
 
-def test_cutting_long_text_into_spans_changes_no_id():
-    tokenizer, text = train("bpe"), "   \n".join(documents(600))
+@pytest.mark.parametrize("name", ["bpe", "bpe+case", "bpe+phrases+case", "wordpiece+phrases"])
+@pytest.mark.parametrize("space", [" ", ""])
+def test_cutting_long_text_into_spans_changes_no_id(name, space):
+    text = "   \n".join(documents(600)).replace(" ", space)
+    tokenizer = train(name, [text[:20_000]])
     assert len(list(spans(text))) > 1
     assert tokenizer.encode(text).tolist() == tokenizer.backend.encode(text).ids
 
