@@ -15,7 +15,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def no_effect(option: str, reason: str) -> UserError:
-    flag = f"no-{option}" if option in ("ignore", "split") else option if " " in option else option.replace("_", "-")
+    flag = f"no-{option}" if option in ("ignore", "split") else option.replace("_", "-")
     return UserError(f"--{flag} has no effect: {reason}. Leave it out.")
 
 

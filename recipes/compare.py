@@ -82,7 +82,6 @@ def compare(
     grid = Grid(names, [KINDS[model] for model in models], seeds, sweep or {})
     if not grid.is_neural:
         given.refuse("count models are not trained in steps", *_FOR_TRAINING, *(["seeds"] if seeds > 1 else []))
-    given.refuse("--tokenizers names them", "tokenizer")
     whole_budget = {"compare.flops_share": 1} if flops else {}
     settings = changed(given.settings("compare", SECTIONS), {"tokenizer": names[0], **whole_budget})
     grid.check(settings)

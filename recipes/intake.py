@@ -37,11 +37,8 @@ class Arguments:
         self.texts: Texts | None = None if isinstance(corpus, str | Path | None) else rereadable(corpus)
 
     def refuse(self, reason: str, *names: str) -> None:
-        """Whether they came as arguments or through `set`."""
-        keys = {SHORT_NAMES.get(key, key) for key in self._given.get("set", {})}
-        for name in names:
-            if name in self._given or SHORT_NAMES.get(name, name) in keys:
-                raise no_effect(name if name in self._given else f"set {name}", reason)
+        if given := [name for name in names if name in self._given]:
+            raise no_effect(given[0], reason)
 
     def again(self, **changes: object) -> dict[str, Any]:
         return self._given | ({} if self.texts is None else {"corpus": self.texts}) | changes

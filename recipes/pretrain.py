@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
-from lmlab.configs.schema import ModelSettings
 
 from .intake import Arguments, CorpusArgument, load_data
 from .load import ModelArgument, TokenizerArgument, locate, weights_fingerprint
@@ -71,8 +70,7 @@ def pretrain(
     if settings.train.pairs and (corpus is not None or not settings.train.init_from):
         raise UserError("--pairs takes the place of --corpus, and needs a model to continue: add --init-from MODEL.")
     if base := settings.train.init_from:
-        shape = ("context_bytes", *(f"model.{name}" for name in ModelSettings.model_fields))
-        given.refuse("a model that is continued keeps its own tokenizer and shape", "tokenizer", *shape)
+        given.refuse("a model that is continued keeps its own tokenizer and shape", "tokenizer", "context_bytes")
     if rank():
         from .training.trainer import assist
 

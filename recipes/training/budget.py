@@ -6,10 +6,11 @@ from dataclasses import replace
 from lmlab.configs.schema import Settings
 
 from ..corpus.tokenized import TokenizedCorpus
+from ..scoring.quick import QUICK_CHECK_BYTES
 from .plan import Plan, draft_plan
 from .sizing import shaped, useful_flops
 
-DEFAULT_SECONDS = 240  # at most, so that the whole run stays within five minutes
+DEFAULT_SECONDS = 260  # for training and scoring, which leaves time to start within five minutes
 LADDER = [float(f"{rung}e{power}") for power in range(9, 22) for rung in (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)]
 _FLOPS_OF_A_STEP = 5e9  # to size a model by, where the budget is in steps
 _FIRST_GUESS = 2e11  # FLOPs a second
@@ -39,16 +40,29 @@ def plan_budget(settings: Settings, data: TokenizedCorpus, timer: Timer, share: 
     if train.flops:
         flops = share * train.flops
     else:
-        flops = min(_affordable(settings, data, timer, share * DEFAULT_SECONDS), rung_below(useful_flops(data)))
+        flops = min(
+            _affordable(settings, data, timer, share * DEFAULT_SECONDS, with_scoring=True),
+            rung_below(useful_flops(data)),
+        )
     draft = _drafted(settings, data, flops)
     return draft.with_steps(draft.steps_for(flops))
 
 
-def _affordable(settings: Settings, data: TokenizedCorpus, timer: Timer, seconds: float) -> float:
+def _scoring_flops(draft: Plan) -> float:
+    """Of the snapshots and the test split, which see the whole vocabulary. Windows overlap, so it counts twice."""
+    corpus = draft.data.corpus
+    read = 8 * sum(QUICK_CHECK_BYTES.values()) + (2 * corpus.bytes("test") if corpus.has("test") else 0)
+    return draft.flops_to_score(min(read, 8 * corpus.bytes("train")))
+
+
+def _affordable(
+    settings: Settings, data: TokenizedCorpus, timer: Timer, seconds: float, with_scoring: bool = False
+) -> float:
     """The highest rung that fits. Larger models do more FLOPs a second, so each answer is timed in its turn."""
     flops, paid = rung_below(seconds * _FIRST_GUESS), {}
     while flops not in paid:
         draft = _drafted(settings, data, flops)
-        paid[flops] = rung_below(seconds / timer(draft) * draft.flops_per_step)
+        total = seconds / timer(draft) * draft.flops_per_step
+        paid[flops] = rung_below(max(total - with_scoring * _scoring_flops(draft), total / 2))
         flops = paid[flops]
     return max((rung for rung in paid if paid[rung] >= rung), default=flops)

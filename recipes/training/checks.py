@@ -1,7 +1,5 @@
 """Looking at the model during training: validation loss at even intervals, and samples at snapshots."""
 
-from dataclasses import replace
-
 import torch
 from transformers import GPT2LMHeadModel
 
@@ -24,8 +22,9 @@ def snapshot_steps(steps: int) -> list[int]:
 def check_steps(plan: Plan) -> set[int]:
     """A short run gets fewer even checks, so that they cost a small share of what it trains on."""
     read = min(plan.data.corpus.bytes(plan.data.corpus.held_out), QUICK_CHECK_BYTES["validation"])
-    flops = read / plan.data.bytes_per_token * replace(plan.shape, softmax_tokens=0).flops_per_token / 3
-    checks = min(plan.settings.train.checks, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / flops))
+    checks = min(
+        plan.settings.train.checks, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / plan.flops_to_score(read))
+    )
     return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
 
 

@@ -118,6 +118,10 @@ class Plan:
             waste=Waste(padding=1 - targets / (self.rows.per_epoch * context), truncated=truncated),
         )
 
+    def flops_to_score(self, size: int) -> float:
+        """A forward pass over so many bytes."""
+        return size / self.data.bytes_per_token * replace(self.shape, softmax_tokens=0).flops_per_token / 3
+
     def steps_for(self, flops: float) -> int:
         most = self.settings.train.max_epochs or math.inf
         return max(round(min(flops / self.flops_per_step, max(most / self.epochs_per_step, _FEWEST_STEPS))), 1)

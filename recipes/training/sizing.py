@@ -15,7 +15,7 @@ from .ranks import process_count
 from .softmax import FEWEST_DRAWS
 
 FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
-MOST_EPOCHS = 12  # past this, a larger model gains more than another pass does
+MOST_EPOCHS = 8  # past this, a larger model gains more than another pass does
 
 
 def useful_flops(data: TokenizedCorpus) -> float:
@@ -26,8 +26,8 @@ def useful_flops(data: TokenizedCorpus) -> float:
 def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     """Fill in the model and the batch."""
     flops, model = min(flops, useful_flops(data)), settings.model
-    # A weight costs 6 FLOPs for each token, and the output layer and attention add about half as much again.
-    weights = max(0.12 * math.sqrt(flops), flops / (9 * MOST_EPOCHS * data.stream.targets))
+    # A weight costs 6 FLOPs for each token, and the output layer and attention add about a third.
+    weights = max(0.12 * math.sqrt(flops), flops / (8 * MOST_EPOCHS * data.stream.targets))
     spells = data.bytes_per_token < 2  # so a layer goes to putting words together
     layers = model.layers or max(round((weights / (30_000 if spells else 65_000)) ** (1 / 3)), 1)
     step = math.lcm(32, model.heads or 1)

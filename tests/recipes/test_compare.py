@@ -14,7 +14,7 @@ from lmlab.recipes.pretrain import GPT2
 from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
 from lmlab.recipes.runs.folder import read_run
 from lmlab.recipes.runs.spec import RunSpec
-from lmlab.recipes.training.budget import Budget
+from lmlab.recipes.training.matching import Budget
 from lmlab.recipes.training.plan import draft_plan
 from lmlab.recipes.training.trainer import Job
 
@@ -53,7 +53,7 @@ def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
     ("match", "cost"), [("flops", "flops_per_step"), ("text", "bytes_per_step"), ("steps", None), ("time", None)]
 )
 def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeypatch):
-    monkeypatch.setattr(Job, "time_step", lambda job, *_: job.plan.size.vocabulary / 1000)
+    monkeypatch.setattr(Job, "seconds_per_step", lambda job, *_: job.plan.shape.vocabulary / 1000)
     base = SMALL | {"corpus.source": corpus_file, "match": match, "train.steps": 1000}
     both = [load_settings("tiny", base | {"tokenizer": name}) for name in ("bpe:514", "byte")]
     specs = [RunSpec(GPT2, settings, load_data(settings)) for settings in both]
@@ -63,7 +63,7 @@ def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeyp
     expected = 1000 * getattr(first, cost) / getattr(second, cost) if cost else {"steps": 1000, "time": 2000}[match]
     assert second.steps == round(expected)
     budget.save()
-    monkeypatch.setattr(Job, "time_step", lambda *_: 9.0)
+    monkeypatch.setattr(Job, "seconds_per_step", lambda *_: 9.0)
     assert Budget(Path("budget.json"), specs[0]).apply(specs[1]).settings.train.steps == second.steps
 
 

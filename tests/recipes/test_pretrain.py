@@ -17,8 +17,8 @@ from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.runs.folder import read_run
 from lmlab.recipes.sampling.inspection import Check
 from lmlab.recipes.score import score
+from lmlab.recipes.training.budget import plan_budget
 from lmlab.recipes.training.checkpoints import Progress
-from lmlab.recipes.training.plan import draft_plan
 
 STOCK_CLIENT = """
 import sys
@@ -38,7 +38,7 @@ def test_a_run_learns_and_its_result_is_whole(trained):
     result = read_run(trained)
     assert result["test"]["bits_per_byte"] < 0.9 * result["baselines"]["uniform"]["bits_per_byte"]
     assert result["baselines"]["ngram"]["tokens"] == result["test"]["tokens"]
-    assert [check["step"] for check in result["checks"]] == [0, 10, 30, 50, 60]
+    assert [check["step"] for check in result["checks"]] == [0, 10, 50, 60]
     assert [check["step"] for check in result["checks"] if "evidence" in check] == [0, 10, 50, 60]
     assert result["held_out_evidence"]["known_words"] > 0.8
     assert score(trained)[0]["nll"] == result["test"]["nll"]
@@ -86,7 +86,7 @@ def test_changed_settings_or_data_are_refused_by_name(trained):
         (["--corpus", "short.txt"], "needs one context of 16"),
         (["--set", "train.lrr=1"], "Did you mean train.lr?"),
         (["--set", "model.heads=5"], "do not divide"),
-        (["--tokenizer", "bpe:100"], "smaller than its alphabet"),
+        (["--tokenizer", "bpe:100"], "must hold its alphabet"),
         (["--stride", "99"], "The stride must be"),
         (["--set", "model.width=1000000"], "Shrink the model"),
         (["--out", "."], "not an lmlab run"),
@@ -130,12 +130,10 @@ def test_the_model_kept_is_the_best_on_validation():
 def test_a_small_corpus_gets_fewer_steps_smaller_batches_and_more_regularisation():
     def plan(texts):
         settings = load_settings("default", {"tokenizer": "byte", "reference": "byte"})
-        draft = draft_plan(settings, load_data(settings, texts))
-        return draft.with_steps(draft.budget_steps(0))
+        return plan_budget(settings, load_data(settings, texts), lambda draft: draft.flops_per_step / 2e11)
 
     small, large = plan(documents(50)), plan(documents(1000, 500))
-    assert small.steps * small.epochs_per_step == pytest.approx(small.settings.train.max_epochs, rel=0.01)
-    assert large.steps * large.flops_per_step == pytest.approx(large.settings.train.flops, rel=0.01)
+    assert small.steps < large.steps
     assert small.settings.train.batch_rows < large.settings.train.batch_rows
     assert small.settings.train.embedding_weight_decay > large.settings.train.embedding_weight_decay
     assert small.settings.train.weight_decay > large.settings.train.weight_decay

@@ -16,12 +16,18 @@ from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.scoring.score import score_examples
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-ON_GPU = {"train.device": "auto", "train.steps": 24}
+ON_GPU = {"train.device": "auto", "train.steps": 24, "train.softmax_tokens": 0}
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bf16", 5e-3)])
 @pytest.mark.parametrize(
-    "changes", [{}, {"train.accumulation": 3}, {"train.packing": "pad", "model.context_tokens": 110}]
+    "changes",
+    [
+        {},
+        {"train.softmax_tokens": 300},
+        {"train.accumulation": 3},
+        {"train.packing": "pad", "model.context_tokens": 110},
+    ],
 )
 def test_training_ends_where_the_cpus_does(precision, tolerance, changes, corpus_file):
     cpu = small_run(corpus_file, set=ON_GPU | changes | {"train.device": "cpu", "train.precision": "float32"})

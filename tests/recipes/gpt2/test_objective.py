@@ -11,19 +11,19 @@ from transformers import TrainerCallback
 from lmlab.configs.load import load_settings
 from lmlab.recipes.gpt2 import foreach, forward, loss, matmul
 from lmlab.recipes.gpt2.objective import Objective
+from lmlab.recipes.gpt2.shape import Shape
 from lmlab.recipes.gpt2.threads import StepThreads
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.training.checkpoints import Checkpoints
 from lmlab.recipes.training.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
 from lmlab.recipes.training.plan import draft_plan
 from lmlab.recipes.training.rows import IGNORED, batch
-from lmlab.recipes.training.size import Size
 from lmlab.recipes.training.trainer import Job
 
 
-@pytest.fixture(params=[1, 2])
+@pytest.fixture(params=[1, 2, 4])
 def threads(request):
-    """With two, each step is computed in halves."""
+    """With more than one, each step is computed in parts."""
     before = torch.get_num_threads()
     torch.set_num_threads(request.param)
     yield
@@ -46,6 +46,7 @@ def stock_loss_and_gradients(network, inputs, targets):
 def test_loss_and_gradients_equal_the_stock_models(dtype, tolerance, plain_attention_up_to, monkeypatch):
     monkeypatch.setattr(loss, "chunk_length", lambda _: 7)
     monkeypatch.setattr(matmul, "_FEWEST_ROWS", 5)
+    monkeypatch.setattr(matmul, "onednn_is_faster", lambda: torch.backends.mkldnn.is_available())
     monkeypatch.setitem(forward._LONGEST_PLAIN_ATTENTION, dtype, plain_attention_up_to)
     network = random_network()
     inputs, targets = torch.randint(50, (2, 5, 16))
@@ -65,6 +66,7 @@ def test_trainer_accumulates_to_the_stock_gradient_over_uneven_parts(accumulatio
         "train.packing": "pad",
         "train.precision": "float32",
         "train.dropout": 0,
+        "train.softmax_tokens": 0,
     }
     changes |= {"model.context_tokens": 160, "tokenizer": "bpe:400", "corpus.source": corpus_file}
     settings = load_settings("tiny", SMALL | changes)
@@ -129,8 +131,8 @@ def test_one_schedule_drives_every_weight(optimizer):
         "train.embedding_weight_decay": 0,
         "train.optimizer": optimizer,
     }
-    groups = Objective(network.transformer, torch.float32, 0, StepThreads()).weight_groups()
-    stepper = MuonWithAdamW(groups, load_settings("tiny", rates).train, torch.float32, StepThreads())
+    objective = Objective(network.transformer, torch.float32, 0, StepThreads())
+    stepper = MuonWithAdamW(objective, load_settings("tiny", rates).train, torch.float32, StepThreads())
     schedule = torch.optim.lr_scheduler.LambdaLR(stepper, lambda step: 1 - step)
     for moves in (True, False):
         before = copy.deepcopy(network)
@@ -152,7 +154,7 @@ def test_size_agrees_with_torchs_own_counts():
 
     network = random_network()
     network.set_attn_implementation("eager")
-    size = Size(load_settings("tiny", {"model.width": 32, "model.context_tokens": 16}).model, 50)
+    size = Shape(layers=2, heads=2, width=32, context_tokens=16, vocabulary=50)
     with FlopCounterMode(display=False) as counter:
         network(torch.zeros(1, 16, dtype=torch.long)).logits.sum().backward()
     assert (size.parameters, 16 * size.flops_per_token) == (network.num_parameters(), counter.get_total_flops())
@@ -162,6 +164,6 @@ def test_training_ends_the_same_without_torchs_private_names(corpus_file, monkey
     settings = {"train.precision": "float32"}
     fused = small_run(corpus_file, out="fused", set=settings, push=False)
     monkeypatch.setattr(foreach, "torch", object())
-    monkeypatch.setattr(matmul, "_USE_ONEDNN", False)
+    monkeypatch.setattr(matmul, "onednn_is_faster", lambda: False)
     plain = small_run(corpus_file, out="plain", set=settings, push=False)
     assert plain.test.nll == pytest.approx(fused.test.nll, rel=1e-5)

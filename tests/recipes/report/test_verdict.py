@@ -21,7 +21,7 @@ def comparison(*intervals, seeds=1):
             "tokenizer": name,
             "model": "gpt2",
             "epochs": 1,
-            "tokenizer_stats": {"bytes_per_token": ord(name)},
+            "tokenizer_stats": {"bytes_per_token": ord(name), "places": None},
             "test": {"reference_perplexity": 50 + sum(interval) / 2, "nll": 9},
             "difference": sum(interval) / 2,
             "difference_interval": interval,

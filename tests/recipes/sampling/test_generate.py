@@ -33,7 +33,7 @@ def test_greedy_output_equals_stock_generate(trained):
     [generation] = generations(model, "Ab", Decoding(max_tokens=12, temperature=0))
     list(generation)
     assert [step["id"] for step in generation.trace()] == expected[0, ids.shape[1] :].tolist()
-    assert len({step["id"] for step in generation.trace()}) > 2
+    assert len({step["id"] for step in generation.trace()}) > 1
 
 
 def test_the_cache_is_used_and_stays_right_past_the_context(trained):

@@ -62,7 +62,7 @@ def test_a_token_that_spans_the_boundary_pays_only_for_the_continuation():
     merges = [("a", " "), ("a ", "b"), ("a", "b")]
     backend = tokenizers.Tokenizer(models.BPE({piece: n for n, piece in enumerate(pieces)}, merges))
     backend.decoder = decoders.Fuse()
-    tokenizer, example = Tokenizer(backend, "existing"), pair("", "ba", " bb")
+    tokenizer, example = Tokenizer(backend, None), pair("", "ba", " bb")
     [window] = encode_examples(tokenizer, 6, [example])
     assert (window.ids.tolist(), window.scored) == ([6, 1, 4, 1], 2)
     found = score_examples(UniformModel(tokenizer), [example], None).pooled()
