@@ -1,7 +1,7 @@
-# Tiny Shakespeare in the minute that nanoGPT's CPU recipe takes.
+# Tiny Shakespeare to nanoGPT's GPU loss of 1.47 on characters, in about a minute with bf16.
 # The corpus is a folder with train.txt and test.txt.
 tokenizer: char
 corpus: {validation: false}
-model: {context_tokens: 64}
-train: {flops: 2.0e+13, checks: 1}
-score: {stride: 64, reference: char}
+model: {context_tokens: 128}
+train: {flops: 2.5e+13, checks: 1}
+score: {stride: 128, reference: char}

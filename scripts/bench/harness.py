@@ -15,6 +15,7 @@ from typing import Any
 
 import psutil
 
+Line = list[str]  # the work, the peer's figure, lmlab's, and what that comes to
 LMLAB = (sys.executable, "-m", "lmlab.scripts")
 
 

@@ -1,5 +1,7 @@
 """The peers, each run in a process of its own as its users would run it. None of them comes with lmlab."""
 
+import json
+import os
 import pickle
 import re
 import shutil
@@ -102,3 +104,14 @@ def stock_trainer(lr: float, bf16: bool, seconds: float, seed: int) -> tuple[Pat
     out = Path(f"stock-{lr}-{bf16}-{seconds}-{seed}")
     whole, log = _run(sys.executable, "-m", "lmlab.scripts.bench.stock", out, lr, bf16, seconds, seed)
     return out, Outcome(whole, *map(float, log.splitlines()[-1].split()))
+
+
+def earlier_release(python: Path, seed: int) -> tuple[Path, Outcome]:
+    """lmlab 0.2.0's default run, and its model's folder. The figure is test bits per byte."""
+    out, own_cache = Path(f"earlier-{seed}"), os.environ | {"LMLAB_CACHE": f"earlier-cache-{seed}"}
+    flags = ["--seed", seed, "--out", out, "--set", "train.device=cpu", "--json"]
+    if os.environ.get("ATEN_CPU_CAPABILITY"):  # it would not notice the cap
+        flags += ["--set", "train.precision=float32"]
+    seconds, printed = _run(python, "-m", "lmlab.scripts", "pretrain", *flags, env=own_cache)
+    result = json.loads(printed)
+    return out, Outcome(seconds, result["test"]["bits_per_byte"], result["train_seconds"])

@@ -3,31 +3,34 @@
 import json
 import os
 import shutil
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
-from typing import Annotated, Any
+from typing import Annotated
 
 import cyclopts
 from cyclopts.types import ResolvedExistingPath
 
 from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.report.table import Table
+from lmlab.recipes.training.budget import LADDER
 
-from . import peers
-from .harness import Measured, measure, scratch
+from . import peers, steps
+from .harness import Line, Measured, measure, scratch
 
-PRECISIONS = ("bf16", "float32")
 NANOGPT_TRAIN_CHARACTERS = 1_003_854
-Line = list[str]  # the work, the peer's figure, lmlab's, and what that comes to
+_AVX2 = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 Existing = ResolvedExistingPath | None
 
 
 @dataclass(frozen=True)
 class Given:
     repeats: int = 3
+    slow_repeats: int = 3
+    """Of a run that takes a minute or more."""
+    avx2: bool = False
+    """Cap torch, MKL and oneDNN at AVX2, for both sides."""
     shakespeare: Existing = None
     """Tiny Shakespeare, as one file."""
     nanogpt: Existing = None
@@ -38,6 +41,10 @@ class Given:
     """The folder with KenLM's lmplz and query."""
     harness: Path | None = None
     """The absolute path of a Python that has lm-evaluation-harness."""
+    earlier: Path | None = None
+    """The absolute path of a Python that has lmlab 0.2.0."""
+    flops: float | None = None
+    """The budget to race 0.2.0 or the stock Trainer with, in place of a search on validation."""
 
 
 def cold(*arguments: object) -> Measured:
@@ -47,128 +54,121 @@ def cold(*arguments: object) -> Measured:
     return measure(*arguments)
 
 
+def _pretrain(seeds: int, *flags: object, device: str = "cpu") -> list[Measured]:
+    return [cold("pretrain", "--device", device, "--seed", seed, *flags) for seed in range(seeds)]
+
+
 def _loss(run: Measured) -> float:
-    return float(run.result["test"]["nll"] / run.result["test"]["tokens"])
+    """In nats for each character."""
+    return float(run.result["test"]["nll"] / run.result["test"]["characters"])
+
+
+def _bits(run: Measured) -> float:
+    return float(run.result["test"]["bits_per_byte"])
 
 
 def _train_seconds(runs: Sequence[Measured]) -> float:
     return float(median(run.result["train_seconds"] for run in runs))
 
 
-def _shakespeare(path: Path) -> tuple[str, str]:
-    """Write nanoGPT's split to a folder. Its validation text is our test.txt."""
-    text = path.read_text(encoding="utf-8")
-    parts = text[:NANOGPT_TRAIN_CHARACTERS], text[NANOGPT_TRAIN_CHARACTERS:]
+def _found(runs: Sequence[Measured], figure: Callable[[Measured], float]) -> str:
+    whole = median(run.seconds for run in runs)
+    return f"{max(map(figure, runs)):.3f} at worst, in {_train_seconds(runs):.1f} s ({whole:.0f} s whole)"
+
+
+def _race_to(
+    work: str, theirs: Sequence[peers.Outcome], ours: Sequence[Measured], figure: Callable[[Measured], float]
+) -> Line:
+    training, whole = median(run.train_seconds for run in theirs), median(run.seconds for run in theirs)
+    peer = f"{median(run.figure for run in theirs):.3f} in {training:.0f} s ({whole:.0f} s whole)"
+    ratios = f"{training / _train_seconds(ours):.1f}× ({whole / median(run.seconds for run in ours):.1f}× whole)"
+    return [work, peer, _found(ours, figure), ratios]
+
+
+def _shakespeare(path: Path, is_rehearsal: bool = False) -> tuple[str, str]:
+    """Write nanoGPT's split to a folder. Its validation text is our test.txt. A rehearsal splits its training text."""
+    text = path.read_text(encoding="utf-8")[: NANOGPT_TRAIN_CHARACTERS if is_rehearsal else None]
+    parts = text[: len(text) * 9 // 10], text[len(text) * 9 // 10 :]
     Path("shakespeare").mkdir(exist_ok=True)
     for name, part in zip(("train.txt", "test.txt"), parts, strict=True):
         Path("shakespeare", name).write_text(part, encoding="utf-8")
     return parts
 
 
-def _pretrain(preset: str, precision: str, seed: int, *flags: object, device: str = "cpu") -> Measured:
-    hardware = (
-        "--set",
-        f"train.precision={precision}",
-        "--set",
-        f"train.device={'cpu' if device == 'cpu' else 'auto'}",
-    )
-    return cold("pretrain", "--config", preset, *hardware, "--seed", seed, *flags)
+def _least_budget(least: float, suffices: Callable[[float], bool]) -> float:
+    return next(flops for flops in LADDER if flops >= least and suffices(flops))
 
 
-def _nanogpt(given: Given, device: str) -> list[peers.Outcome]:
+def rehearse_nanogpt(given: Given) -> Iterator[Line]:
+    """This is how `shakespeare-sprint` got its budget, with no look at the text that the race is scored on."""
     assert given.shakespeare and given.nanogpt
-    texts = _shakespeare(given.shakespeare)
-    return [peers.nanogpt(given.nanogpt, *texts, device) for _ in range(given.repeats)]
+    goal = peers.nanogpt(given.nanogpt, *_shakespeare(given.shakespeare, is_rehearsal=True), "cpu").figure
+    sprint = ("shakespeare", "--config", "shakespeare-sprint", "--flops")
+    flops = _least_budget(2.5e11, lambda flops: all(_loss(r) <= goal for r in _pretrain(given.repeats, *sprint, flops)))
+    yield ["A rehearsal on nanoGPT's training text", f"{goal:.3f}", f"reaches it with {flops:g} FLOPs", ""]
 
 
-def _to_nanogpts_loss(
-    theirs: Sequence[peers.Outcome], preset: str, precisions: Sequence[str], device: str
-) -> Iterator[Line]:
-    training, whole = median(run.train_seconds for run in theirs), median(run.seconds for run in theirs)
-    peer = f"{median(run.figure for run in theirs):.3f} in {training:.1f} s ({whole:.1f} s whole)"
-    for precision in precisions:
-        ours = [
-            _pretrain(preset, precision, seed, "--corpus", "shakespeare", device=device) for seed in range(len(theirs))
-        ]
-        seconds, process = _train_seconds(ours), median(run.seconds for run in ours)
-        found = f"{max(map(_loss, ours)):.3f} at worst, in {seconds:.1f} s ({process:.1f} s whole)"
-        ratios = f"{training / seconds:.1f}× ({whole / process:.1f}× whole)"
-        yield [f"To nanoGPT's loss, {device.upper()}, {precision}", peer, found, ratios]
-
-
-def against_nanogpt(given: Given) -> Iterator[Line]:
-    theirs = _nanogpt(given, "cpu")
-    yield from _to_nanogpts_loss(theirs, "shakespeare-sprint", PRECISIONS, "cpu")
-    training = median(run.train_seconds for run in theirs)
-    peer = f"{theirs[0].figure:.3f} in {training:.1f} s"
-    in_its_time = ("--corpus", "shakespeare", "--minutes", 0.95 * training / 60)  # a time budget is an estimate
-    for precision in PRECISIONS:
-        ours = [_pretrain("shakespeare-minute", precision, seed, *in_its_time) for seed in range(given.repeats)]
-        loss = median(map(_loss, ours))
-        yield [
-            f"In nanoGPT's time, {precision}",
-            peer,
-            f"{loss:.3f} in {_train_seconds(ours):.1f} s",
-            f"{theirs[0].figure - loss:.2f} nats lower",
-        ]
-
-
-def against_the_published_loss(given: Given) -> Iterator[Line]:
-    assert given.shakespeare
-    _shakespeare(given.shakespeare)
-    run = _pretrain("shakespeare", "auto", 0, "--corpus", "shakespeare")
-    found = f"{_loss(run):.4f} in {_train_seconds([run]):.0f} s ({run.seconds:.0f} s whole)"
-    yield ["To nanoGPT's GPU loss", "1.4697 in about 180 s on an A100 (published)", found, ""]
+def against_nanogpt(given: Given, preset: str = "shakespeare-sprint", device: str = "cpu") -> Iterator[Line]:
+    assert given.shakespeare and given.nanogpt
+    theirs = [peers.nanogpt(given.nanogpt, *_shakespeare(given.shakespeare), device) for _ in range(given.slow_repeats)]
+    ours = _pretrain(given.repeats, "shakespeare", "--config", preset, device=device)
+    yield _race_to(f"To nanoGPT's {device.upper()} loss", theirs, ours, _loss)
 
 
 def against_nanogpt_on_cuda(given: Given) -> Iterator[Line]:
     import torch
 
-    if not torch.cuda.is_available():
-        yield ["nanogpt-cuda", "Skipped: needs a CUDA device", "", ""]
-        return
-    yield from _to_nanogpts_loss(_nanogpt(given, "cuda"), "shakespeare-gpu", ["bf16"], "cuda")
+    if torch.cuda.is_available():
+        yield from against_nanogpt(given, "shakespeare-gpu", "cuda")
+
+
+def against_the_published_loss(given: Given) -> Iterator[Line]:
+    assert given.shakespeare
+    _shakespeare(given.shakespeare)
+    peer = "1.4697 in about 180 s on an A100 (published)"
+    for preset, repeats in (("shakespeare", given.repeats), ("shakespeare-minute", given.slow_repeats)):
+        ours = _pretrain(repeats, "shakespeare", "--config", preset)
+        yield [f"To nanoGPT's GPU loss, {ours[0].result['tokenizer']}", peer, _found(ours, _loss), ""]
+
+
+def _validation_bits(model: object) -> float:
+    return float(measure("score", model, "--corpus", "sotu", "--split", "validation").result[0]["bits_per_byte"])
+
+
+def _to_the_score_of(given: Given, model: Path, least: float) -> list[Measured]:
+    goal = _validation_bits(model)
+
+    def suffices(flops: float) -> bool:
+        return _validation_bits(_pretrain(1, "--flops", flops)[0].result["folder"]) <= goal
+
+    return _pretrain(given.repeats, "--flops", given.flops or _least_budget(least, suffices))
+
+
+def against_the_earlier_release(given: Given) -> Iterator[Line]:
+    assert given.earlier
+    theirs = [peers.earlier_release(given.earlier, seed) for seed in range(given.slow_repeats)]
+    ours = _to_the_score_of(given, theirs[0][0], 6e12)
+    work = f"To 0.2.0's default result, with {ours[0].result['flops']:.2g} FLOPs"
+    yield _race_to(work, [outcome for _, outcome in theirs], ours, _bits)
 
 
 def against_the_stock_trainer(given: Given) -> Iterator[Line]:
-    def bits(model: object, split: str) -> float:
-        return float(measure("score", model, "--corpus", "sotu", "--split", split).result[0]["bits_per_byte"])
-
     bf16 = max((False, True), key=lambda bf16: peers.stock_trainer(1e-3, bf16, 3, 0)[1].figure)
     first_seed = {lr: peers.stock_trainer(lr, bf16, 240, 0) for lr in (5e-4, 1e-3, 2e-3)}
-    lr = min(first_seed, key=lambda lr: bits(first_seed[lr][0], "validation"))
-    theirs = [first_seed[lr], *(peers.stock_trainer(lr, bf16, 240, seed) for seed in range(1, given.repeats))]
-    goal, speed = median(bits(model, "test") for model, _ in theirs), median(run.figure for _, run in theirs)
-    training = median(run.train_seconds for _, run in theirs)
-    chosen = f"{'bf16' if bf16 else 'float32'}, rate {lr}"
-    peer = f"{goal:.3f} bits per byte in {training:.0f} s, {speed:,.0f} tokens/s ({chosen})"
-    steps = 150
-    while _pretrain("default", "auto", 0, "--steps", steps).result["test"]["bits_per_byte"] > goal:
-        steps = round(steps * 1.25)
-    for precision in PRECISIONS:
-        ours = [_pretrain("default", precision, seed, "--steps", steps) for seed in range(given.repeats)]
-        seconds, reached = _train_seconds(ours), median(run.result["test"]["bits_per_byte"] for run in ours)
-        ours_speed = ours[0].result["tokens_seen"] / seconds
-        found = f"{reached:.3f} in {seconds:.1f} s, {ours_speed:,.0f} tokens/s"
-        yield [
-            f"To the stock Trainer's loss, {precision}",
-            peer,
-            found,
-            f"{training / seconds:.1f}×, {ours_speed / speed:.1f}× the tokens/s",
-        ]
-
-
-def against_kneser_ney(given: Given) -> Iterator[Line]:
-    runs = [_pretrain("default", "auto", seed) for seed in range(given.repeats)]
-    ours, count = median(run.result["test"]["bits_per_byte"] for run in runs), runs[0].result["baselines"]["ngram"]
-    whole = median(run.seconds for run in runs)
-    found = f"{ours:.3f} in {whole:.0f} s, {1 - _train_seconds(runs) / whole:.0%} of it not training"
-    yield [
-        "`make pretrain`",
-        f"{count['bits_per_byte']:.3f} bits per byte",
-        found,
-        f"{1 - ours / count['bits_per_byte']:.1%} fewer bits",
+    lr = min(first_seed, key=lambda lr: _validation_bits(first_seed[lr][0]))
+    runs = [first_seed[lr], *(peers.stock_trainer(lr, bf16, 240, seed) for seed in range(1, given.slow_repeats))]
+    theirs = [
+        replace(run, figure=measure("score", model, "--corpus", "sotu", "--split", "test").result[0]["bits_per_byte"])
+        for model, run in runs
     ]
+    yield _race_to(f"To the stock Trainer at a rate of {lr}", theirs, _to_the_score_of(given, runs[0][0], 5e10), _bits)
+
+
+def the_default_run(given: Given) -> Iterator[Line]:
+    runs = _pretrain(given.slow_repeats)
+    first, peak = runs[0].result, max(run.peak_bytes for run in runs)
+    peer = f"Kneser-Ney: {first['baselines']['ngram']['bits_per_byte']:.3f}"
+    yield ["`make pretrain`", peer, _found(runs, _bits), f"{first['flops']:.2g} FLOPs, {peak / 1e9:.1f} GB"]
 
 
 def _race(work: str, theirs: Sequence[peers.Outcome], ours: Sequence[Measured], figure: float) -> Line:
@@ -201,37 +201,19 @@ def against_the_harness(given: Given) -> Iterator[Line]:
     yield _race("Scoring distilgpt2, NLL", theirs, ours, ours[0].result[0]["nll"])
 
 
-def against_the_ceiling(given: Given) -> Iterator[Line]:
-    import torch
-
-    from lmlab.recipes.gpt2.matmul import matmul
-
-    for precision, dtype in zip(PRECISIONS, (torch.bfloat16, torch.float32), strict=True):
-        square, times = torch.randn(2048, 2048, dtype=dtype), []
-        for _ in range(20):
-            started = time.perf_counter()
-            matmul(square, square)
-            times.append(time.perf_counter() - started)
-        run = _pretrain("default", precision, 0, "--steps", 100).result
-        ceiling, ours = 2 * 2048**3 / min(times) / 1e9, run["flops"] / run["train_seconds"] / 1e9
-        yield [
-            f"A training step, {precision}",
-            f"{ceiling:,.0f} GFLOP/s in one large product",
-            f"{ours:,.0f} GFLOP/s",
-            f"{ours / ceiling:.0%}",
-        ]
-
-
 # Each benchmark, and what it must be given.
 BENCHMARKS: dict[str, tuple[Callable[[Given], Iterator[Line]], tuple[str, ...]]] = {
+    "default": (the_default_run, ()),
+    "earlier": (against_the_earlier_release, ("earlier",)),
+    "rehearsal": (rehearse_nanogpt, ("shakespeare", "nanogpt")),
     "nanogpt": (against_nanogpt, ("shakespeare", "nanogpt")),
     "nanogpt-gpu": (against_the_published_loss, ("shakespeare",)),
     "nanogpt-cuda": (against_nanogpt_on_cuda, ("shakespeare", "nanogpt")),
     "trainer": (against_the_stock_trainer, ()),
-    "kneser-ney": (against_kneser_ney, ()),
     "kenlm": (against_kenlm, ("wikitext", "kenlm")),
     "harness": (against_the_harness, ("harness",)),
-    "ceiling": (against_the_ceiling, ()),
+    "step": (lambda _: steps.time_steps(), ()),
+    "softmax": (lambda given: steps.cost_of_sampling(given.repeats), ()),
 }
 
 
@@ -239,12 +221,15 @@ def main(*names: str, given: Annotated[Given, cyclopts.Parameter(name="*")] = Gi
     """Run the benchmarks named (default: all), and print a Markdown table as its lines come."""
     if unknown := set(names) - set(BENCHMARKS):
         raise SystemExit(f"No benchmark is called {min(unknown)}. They are {', '.join(BENCHMARKS)}.")
+    os.environ.update(_AVX2 if given.avx2 else {})
     print(Table(["Work", "Peer", "lmlab", "Which is"], [], prose=range(4)).markdown(), end="")
     for name in names or BENCHMARKS:
         benchmark, needs = BENCHMARKS[name]
         missing = [f"--{need}" for need in needs if getattr(given, need) is None]
         with scratch():
-            lines: Any = [[name, f"Skipped: needs {' and '.join(missing)}", "", ""]] if missing else benchmark(given)
+            lines: Iterable[Line] = (
+                [[name, f"Skipped: needs {' and '.join(missing)}", "", ""]] if missing else benchmark(given)
+            )
             for line in lines:
                 print(f"| {' | '.join(line)} |", flush=True)
 

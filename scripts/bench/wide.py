@@ -16,6 +16,8 @@ from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.load import load_model
 from lmlab.recipes.report.table import Table
 from lmlab.recipes.sampling.generate import Decoding, generations
+from lmlab.tokenizer.spec import SAMPLE_BYTES, parse_spec
+from lmlab.tokenizer.train import train_tokenizer
 
 from .harness import measure, scratch, start
 from .scale import write_text
@@ -65,6 +67,19 @@ def commands(inputs: Inputs, typed: str) -> Timings:
     lines |= {f"hub {words[0]}": ("hub", *words) for words in (("list",), ("log", _REPO), ("push", "gpt2", _REPO))}
     lines |= {f"hub {words[0]}": ("hub", *words) for words in (("tag", _REPO, "new"), ("pull", _REPO), ("verify",))}
     return ((f"lmlab {name}", measure(*line).seconds) for name, line in lines.items())
+
+
+def tokenizers(inputs: Inputs) -> Timings:
+    """Training on up to 16 MB, and encoding up to 2 MB beside the stock library."""
+    corpus = read_corpus("text.txt")
+    train, held_out = ([d.text for d in corpus.sample("train", size)] for size in (SAMPLE_BYTES, 2_000_000))
+    for name in ("bpe", "word", "unigram", "wordpiece", "bpe+phrases", "bpe+case", "bpe+digits3"):
+        spec, started = parse_spec(name, inputs.vocabulary), time.perf_counter()
+        assert spec
+        tokenizer = train_tokenizer(spec, train)
+        yield f"Train {name}", time.perf_counter() - started
+        yield f"Encode by {name}", _seconds(lambda: list(tokenizer.encode_all(held_out)), 1)  # noqa: B023
+        yield f"Encode by {name}, stock encode_batch", _seconds(partial(tokenizer.backend.encode_batch, held_out), 1)
 
 
 def server() -> Timings:
@@ -136,7 +151,7 @@ def timings(inputs: Inputs) -> Timings:
         _fill_hub(inputs.commits)
         typed = Path("text.txt").read_text().replace("<|endoftext|>\n", "")[: inputs.typed_characters]
         yield "lmlab --help", _seconds(lambda: start("--help").communicate())
-        for part in (commands(inputs, typed), server(), generation()):
+        for part in (commands(inputs, typed), tokenizers(inputs), server(), generation()):
             yield from part
         yield from views(typed)
 
