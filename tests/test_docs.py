@@ -56,3 +56,8 @@ def test_the_example_probes(lmlab, trained):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_example_tokenizer_file(lmlab):
+    Path("mine.yaml").write_text(*blocks("docs/tokenizers.md", "yaml"))
+    assert lmlab.json("tokenizer", "train", "mine.yaml", "--corpus", "notes", "--out", "mine")["vocabulary"] == 1024
