@@ -84,7 +84,7 @@ class Tokenizer:
     def _encode_whole(self, texts: Iterable[str]) -> Iterator[Ids]:
         for batch in text_batches(texts):
             for text, ids in zip(batch, self._encode_batch(batch), strict=True):
-                if any(self._specials[token_id] in text for token_id in self._specials.keys() & ids):
+                if not self.spec and any(self._specials[n] in text for n in self._specials.keys() & ids):
                     ids = self._literal.encode(text, add_special_tokens=False).ids
                 yield np.array(ids, dtype=np.int32)
 

@@ -3,5 +3,5 @@
 tokenizer: char
 corpus: {validation: false}
 model: {context_tokens: 128}
-train: {flops: 1.0e+14, checks: 1}
+train: {flops: 5.0e+13, checks: 1}
 score: {stride: 128, reference: char}

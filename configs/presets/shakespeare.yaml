@@ -3,5 +3,5 @@
 tokenizer: bpe
 corpus: {validation: false}
 model: {context_tokens: 64}
-train: {flops: 4.0e+12, checks: 1}
+train: {flops: 1.6e+12, checks: 1}
 score: {stride: 64, reference: char}

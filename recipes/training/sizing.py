@@ -20,7 +20,7 @@ MOST_EPOCHS = 8  # past this, a larger model gains more than another pass does
 
 def useful_flops(data: TokenizedCorpus) -> float:
     """More than this gains next to nothing on a text of this size."""
-    return float(3e12 * (data.corpus.bytes("train") / 1.5e5) ** 1.5)
+    return float(1.5e12 * (data.corpus.bytes("train") / 1.5e5) ** 1.5)
 
 
 def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
@@ -38,7 +38,7 @@ def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     context = model.context_tokens or max(min(32 if is_list else context, data.stream.targets // 4), 2)
     if model.context_bytes and not settings.train.init_from:
         context = max(round(model.context_bytes / data.bytes_per_token), 2)
-    batch_tokens = 512 * max(round(2 * (flops / 5e12) ** 0.3), 3 if spells else 2)
+    batch_tokens = 512 * max(round(3 * (flops / 5e12) ** 0.2), 3 if spells else 2)
     chosen = {"model.layers": layers, "model.width": width, "model.heads": heads, "model.context_tokens": context}
     parts = settings.train.accumulation * process_count()
     return filled(settings, chosen | {"train.batch_rows": max(batch_tokens // context, 2, parts)})

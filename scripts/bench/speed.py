@@ -104,7 +104,7 @@ def rehearse_nanogpt(given: Given) -> Iterator[Line]:
     assert given.shakespeare and given.nanogpt
     goal = peers.nanogpt(given.nanogpt, *_shakespeare(given.shakespeare, is_rehearsal=True), "cpu").figure
     sprint = ("shakespeare", "--config", "shakespeare-sprint", "--flops")
-    flops = _least_budget(2.5e11, lambda flops: all(_loss(r) <= goal for r in _pretrain(given.repeats, *sprint, flops)))
+    flops = _least_budget(2e11, lambda flops: all(_loss(r) <= goal for r in _pretrain(given.repeats, *sprint, flops)))
     yield ["A rehearsal on nanoGPT's training text", f"{goal:.3f}", f"reaches it with {flops:g} FLOPs", ""]
 
 
