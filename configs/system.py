@@ -1,6 +1,5 @@
-"""What differs on Windows."""
+"""What differs from machine to machine."""
 
-import importlib.metadata
 import os
 import platform
 import re
@@ -32,5 +31,7 @@ def _quoted(word: str) -> str:
 
 def machine() -> list[str]:
     """What a remembered timing holds for. Several machines may share one cache."""
+    import importlib.metadata  # slow to import
+
     caps = (os.environ.get(name, "") for name in ("ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA"))
     return [platform.node(), *caps, *map(importlib.metadata.version, ("torch", "lmlab"))]

@@ -72,7 +72,7 @@ def pretrain(
     if base := settings.train.init_from:
         given.refuse("a model that is continued keeps its own tokenizer and shape", "tokenizer", "context_bytes")
     if rank():
-        from .training.trainer import assist
+        from .training.job import assist
 
         assist(partial(load_data, settings, given.texts), base and locate(base), settings.train.device)
         return None
@@ -88,7 +88,7 @@ def pretrain(
 
 def fit_gpt2(spec: RunSpec, run: Run) -> Fitted:
     from .causal.model import load_causal  # these import torch, which a finished run can do without
-    from .training.trainer import Job
+    from .training.job import Job
 
     base = spec.settings.train.init_from
     job = Job.planned(spec.settings, spec.data, run.settings, locate(base) if base else None)

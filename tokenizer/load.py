@@ -14,7 +14,8 @@ from lmlab.configs.errors import first_line
 
 from .codec import END, FORMAT, Tokenizer
 from .convert import from_sentencepiece, from_tiktoken, require_no_tiktoken
-from .spec import KINDS, LARGEST_SIZE, SMALLEST_SIZE, Spec, SpecFile, TokenizerError, spec_file
+from .spec import KINDS, LARGEST_SIZE, SMALLEST_SIZE, Spec, TokenizerError
+from .spec_file import SpecFile, spec_file
 
 # A chat model may declare these as its start and end, but they mark a turn. Plain documents never had them.
 CHAT_MARKER = re.compile(r"<\|(im_start|im_end|eot_id|eom_id|end|return|end_of_turn)\|>|<(start|end)_of_turn>")

@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import ValidationError, field_validator
-
 from lmlab.configs.errors import UserError
-from lmlab.configs.load import explain, read_yaml
-from lmlab.configs.schema import Section
 
 OPTIONS = ("phrases", "case", "digits1", "digits3")
 COMPARED_KINDS = ("word", "char", "bpe")  # unless others are named
@@ -69,35 +65,6 @@ class Spec:
             )
 
 
-class SpecFile(Section):
-    kind: str = "bpe"
-    size: str | None = None
-    options: list[str] = []  # noqa: RUF012 - pydantic copies it
-    pattern: str | None = None
-    special_tokens: list[str] = []  # noqa: RUF012
-    sample_bytes: float = SAMPLE_BYTES
-    file: str | None = None  # of tiktoken ranks, which are loaded and not trained
-
-    @field_validator("options", "special_tokens", mode="before")
-    @classmethod
-    def _listed(cls, value: object) -> object:
-        return [part.strip() for part in value.split(",")] if isinstance(value, str) else value or []
-
-
-def spec_file(name: str | Path) -> SpecFile | None:
-    path = Path(name).expanduser()
-    if path.suffix.lower() not in (".yaml", ".yml") or not path.is_file():
-        return None
-    tree = read_yaml(path)
-    if isinstance(tree, dict) and "pattern" in tree:
-        tree["pattern"] = tree["pattern"] or "none"  # as `pattern: null`
-    try:
-        return SpecFile.model_validate(tree)
-    except ValidationError as error:
-        keys = ", ".join(SpecFile.model_fields)
-        raise TokenizerError(f"{path}: {' '.join(explain(error))} The keys are {keys}.") from error
-
-
 def is_kind(name: str) -> bool:
     """As against the path or id of a file, which may be private."""
     return name.partition("+")[0].partition(":")[0] in KINDS and not Path(name).suffix and "/" not in name
@@ -105,6 +72,8 @@ def is_kind(name: str) -> bool:
 
 def parse_spec(name: str, default_size: int = 4096) -> Spec | None:
     """None for the name of an existing tokenizer."""
+    from .spec_file import SpecFile, spec_file  # pydantic would slow `lmlab --help`
+
     file = spec_file(name)
     if file.file if file else not is_kind(name):
         return None

@@ -1,4 +1,4 @@
-# Tiny Shakespeare to nanoGPT's GPU loss of 1.47 on characters, in about a minute with bf16.
+# Tiny Shakespeare on characters, in a minute or two on a CPU.
 # The corpus is a folder with train.txt and test.txt.
 tokenizer: char
 corpus: {validation: false}

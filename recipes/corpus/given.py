@@ -57,9 +57,10 @@ def _sorted_by(files: Sequence[File], *ways: Callable[[File], str | None]) -> Pa
 
 def given_splits(files: Sequence[File], rules: int) -> Parts | None:
     exact = _sorted_by(files, _by_exact_name)
-    if rules == 1 or len(files) < 2:
-        return exact
     texts = [file for file in files if not is_about_the_folder(file)]
+    is_plain = exact and all(_by_exact_name(file) and "/" not in file.name for file in texts)
+    if rules == 1 or len(files) < 2 or is_plain:  # which spares the import of `datasets`
+        return exact
     trains_on_code = any(file.is_code and _split_in(file.name, True) == "train" for file in texts)
 
     def by_folder(file: File) -> str | None:

@@ -7,8 +7,8 @@ from lmlab.configs.schema import Settings
 
 from ..corpus.tokenized import TokenizedCorpus
 from ..scoring.quick import QUICK_CHECK_BYTES
-from .plan import Plan, draft_plan
-from .sizing import shaped, useful_flops
+from .plan import FEWEST_STEPS, Plan, draft_plan
+from .sizing import MOST_EPOCHS, shaped, useful_flops
 
 DEFAULT_SECONDS = 260  # for training and scoring, which leaves time to start within five minutes
 LADDER = [float(f"{rung}e{power}") for power in range(9, 22) for rung in (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)]
@@ -38,14 +38,14 @@ def plan_budget(settings: Settings, data: TokenizedCorpus, timer: Timer, share: 
         flops = train.flops or train.steps * _FLOPS_OF_A_STEP
         return _drafted(settings, data, flops).with_steps(train.steps)
     if train.flops:
-        flops = share * train.flops
-    else:
-        flops = min(
-            _affordable(settings, data, timer, share * DEFAULT_SECONDS, with_scoring=True),
-            rung_below(useful_flops(data)),
-        )
-    draft = _drafted(settings, data, flops)
-    return draft.with_steps(draft.steps_for(flops))
+        draft = _drafted(settings, data, share * train.flops)
+        return draft.with_steps(draft.steps_for(share * train.flops))
+    affordable = _affordable(settings, data, timer, share * DEFAULT_SECONDS, with_scoring=True)
+    useful = rung_below(useful_flops(data))
+    draft = _drafted(settings, data, min(affordable, useful))
+    # A model that the rule did not choose may be far larger, and still needs its passes over the text.
+    passes = draft.flops_per_step * max(MOST_EPOCHS / draft.epochs_per_step, FEWEST_STEPS)
+    return draft.with_steps(draft.steps_for(min(affordable, max(useful, passes))))
 
 
 def _scoring_flops(draft: Plan) -> float:

@@ -24,7 +24,7 @@ class Budget:
         self._for_device: dict[str, object] = stored.get("for_device", {})
         self.amount: float = stored.get("amount", 0)
         if not self.amount:
-            from .trainer import for_device
+            from .job import for_device
 
             self._for_device = for_device(settings)
             plan = plan_budget(
@@ -53,13 +53,13 @@ class Budget:
 
 
 def training_seconds(spec: RunSpec) -> float:
-    from .trainer import Job
+    from .job import Job
 
     return Job(plan_budget(spec.settings, spec.data, _seconds_per_step)).seconds()
 
 
 def _seconds_per_step(draft: Plan) -> float:
-    from .trainer import Job  # it imports torch, which a finished comparison can do without
+    from .job import Job  # it imports torch, which a finished comparison can do without
 
     return Job(draft).seconds_per_step()
 

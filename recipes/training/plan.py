@@ -19,7 +19,7 @@ from .ranks import process_count
 from .rows import PackedRows, PaddedRows, Rows, padded_documents
 from .sizing import FEWEST_STEPS_PER_EPOCH, rates, softmax_tokens
 
-_FEWEST_STEPS = 30
+FEWEST_STEPS = 30
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class Plan:
 
     def steps_for(self, flops: float) -> int:
         most = self.settings.train.max_epochs or math.inf
-        return max(round(min(flops / self.flops_per_step, max(most / self.epochs_per_step, _FEWEST_STEPS))), 1)
+        return max(round(min(flops / self.flops_per_step, max(most / self.epochs_per_step, FEWEST_STEPS))), 1)
 
     def with_steps(self, steps: int) -> "Plan":
         """Fill in the settings that depend on the number of steps."""

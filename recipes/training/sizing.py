@@ -40,8 +40,8 @@ def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
         context = max(round(model.context_bytes / data.bytes_per_token), 2)
     batch_tokens = 512 * max(round(3 * (flops / 5e12) ** 0.2), 3 if spells else 2)
     chosen = {"model.layers": layers, "model.width": width, "model.heads": heads, "model.context_tokens": context}
-    parts = settings.train.accumulation * process_count()
-    return filled(settings, chosen | {"train.batch_rows": max(batch_tokens // context, 2, parts)})
+    rows = 16 if data.pairs else max(batch_tokens // context, 2)  # a pair seldom fills its row
+    return filled(settings, chosen | {"train.batch_rows": max(rows, settings.train.accumulation * process_count())})
 
 
 def softmax_tokens(train: TrainSettings, batch_tokens: int, vocabulary: int) -> int:

@@ -14,9 +14,9 @@ from lmlab.recipes.causal.model import CausalModel
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.report.table import Table
 from lmlab.recipes.scoring.score import score_examples
+from lmlab.recipes.training.job import Job
 from lmlab.recipes.training.plan import Plan, draft_plan
 from lmlab.recipes.training.sizing import shaped
-from lmlab.recipes.training.trainer import Job
 
 _SCORED_BYTES = 128_000
 

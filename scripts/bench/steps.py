@@ -13,11 +13,11 @@ from .harness import Line
 from .scale import write_text
 
 if TYPE_CHECKING:
-    from lmlab.recipes.training.trainer import Job
+    from lmlab.recipes.training.job import Job
 
 
 def _job(options: dict[str, object]) -> "Job":
-    from lmlab.recipes.training.trainer import Job
+    from lmlab.recipes.training.job import Job
 
     settings = load_settings("default", {"device": "cpu", "reference": "byte"} | options)
     return Job.planned(settings, load_data(settings), None, None)

@@ -14,9 +14,9 @@ from lmlab.recipes.pretrain import GPT2
 from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
 from lmlab.recipes.runs.folder import read_run
 from lmlab.recipes.runs.spec import RunSpec
+from lmlab.recipes.training.job import Job
 from lmlab.recipes.training.matching import Budget
 from lmlab.recipes.training.plan import draft_plan
-from lmlab.recipes.training.trainer import Job
 
 
 def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):

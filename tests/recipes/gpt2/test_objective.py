@@ -15,10 +15,10 @@ from lmlab.recipes.gpt2.shape import Shape
 from lmlab.recipes.gpt2.threads import StepThreads
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.training.checkpoints import Checkpoints
+from lmlab.recipes.training.job import Job
 from lmlab.recipes.training.optimizer import MuonWithAdamW, learning_rate_factor, orthogonalize
 from lmlab.recipes.training.plan import draft_plan
 from lmlab.recipes.training.rows import IGNORED, batch
-from lmlab.recipes.training.trainer import Job
 
 
 @pytest.fixture(params=[1, 2, 4])

@@ -9,7 +9,7 @@ import lmlab as lab
 from lmlab.configs.load import load_settings
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.runs.folder import stored_settings
-from lmlab.recipes.training import budget, trainer
+from lmlab.recipes.training import budget, job
 from lmlab.recipes.training.budget import LADDER, plan_budget
 
 
@@ -70,11 +70,11 @@ def test_the_vocabulary_follows_from_the_text_alone():
 def test_the_machine_is_timed_once_and_the_config_repeats_the_run_on_another(corpus_file, monkeypatch, tmp_path):
     monkeypatch.setenv("LMLAB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(budget, "DEFAULT_SECONDS", 0.3)
-    monkeypatch.setattr(trainer.Job, "_time_steps", lambda *_: 0.02)
+    monkeypatch.setattr(job.Job, "_time_steps", lambda *_: 0.02)
     first = lab.pretrain(corpus_file, out="first", push=False, device="cpu")
-    monkeypatch.setattr(trainer.Job, "_time_steps", lambda *_: 0.001)
+    monkeypatch.setattr(job.Job, "_time_steps", lambda *_: 0.001)
     lab.pretrain(corpus_file, out="second", push=False, device="cpu")
-    monkeypatch.setattr(trainer, "machine", lambda: ["a faster one"])
+    monkeypatch.setattr(job, "machine", lambda: ["a faster one"])
     lab.pretrain(config="first/config.yaml", out="elsewhere", push=False)
     assert 5 < first.steps <= 15
     assert weights(Path("first")) == weights(Path("second")) == weights(Path("elsewhere"))
@@ -97,3 +97,9 @@ def test_a_sweep_is_checked_by_its_combinations_and_a_short_name_by_its_section(
 def test_a_tilde_in_out_is_the_home_folder(corpus_file, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     assert Path(lab.count(corpus_file, out="~/run")) == tmp_path / "home/run"
+
+
+def test_a_large_model_on_a_small_text_still_gets_its_passes(corpus_file):
+    data = load_data(load_settings("default", {"corpus.source": corpus_file}))
+    found = plan(data, **{"model.layers": 6, "model.width": 384})
+    assert found.steps * found.epochs_per_step == pytest.approx(8, rel=0.02)

@@ -1,0 +1,157 @@
+"""A GPT-2's training: time it, plan it, and run it from the start or from its last whole checkpoint."""
+
+import copy
+import math
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from transformers import GPT2LMHeadModel, TrainerCallback
+
+from lmlab.configs.errors import Interrupted, UserError
+from lmlab.configs.load import changed, filled
+from lmlab.configs.record import Record
+from lmlab.configs.schema import Settings
+from lmlab.configs.system import machine
+
+from ..base.formatting import duration
+from ..base.storage import cached_record
+from ..causal.hardware import Hardware, find_device, find_hardware
+from ..causal.model import load_to_continue
+from ..corpus.tokenized import TokenizedCorpus
+from ..gpt2.start import embed_by_neighbours, new_model, predict_frequencies, shape_of
+from ..progress import listener
+from .budget import plan_budget
+from .checkpoints import Checkpoints, Progress
+from .checks import Checker
+from .monitor import Monitor, Stopwatch
+from .plan import Plan
+from .ranks import from_first_rank, process_count, rank
+from .trainer import run_trainer
+
+
+class _Speed(Record):
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Job:
+    """A plan, and the model that it starts from if that is not a new one. Under a launcher, every rank runs it."""
+
+    plan: Plan
+    base: GPT2LMHeadModel | None = None
+
+    @classmethod
+    def planned(cls, asked: Settings, data: TokenizedCorpus, begun: Settings | None, base: Path | str | None) -> "Job":
+        """A run that has `begun` keeps its own plan, however fast the machine is today."""
+        network = load_to_continue(base, asked.train.device) if base else None
+        settings = changed(begun, {"train.report_to": asked.train.report_to}) if begun else asked
+        settings = changed(settings, shape_of(network)) if network else settings
+        settings = filled(settings, for_device(settings))
+        job = cls(plan_budget(settings, data, lambda draft: cls(draft, network).seconds_per_step()), network)
+        job._require_memory()
+        return job
+
+    @cached_property
+    def hardware(self) -> Hardware:
+        return find_hardware(self.plan.settings.train)
+
+    def _require_memory(self) -> None:
+        train, shape, limit = self.plan.settings.train, self.plan.shape, self.hardware.memory_bytes
+        if (needed := shape.training_bytes(-(-self.plan.batch_rows // (train.accumulation * process_count())))) > limit:
+            raise UserError(
+                f"Training {shape.parameters:,} parameters at this batch needs over {needed / 1e9:,.1f} GB, and this "
+                f"process may use {limit / 1e9:,.1f} GB. Shrink the model, or raise train.accumulation."
+            )
+
+    def seconds_per_step(self, carefully: bool = True) -> float:
+        """Measured once on each machine, and remembered."""
+        self._require_memory()
+        train, shape = self.plan.settings.train, self.plan.shape
+        work = train.model_dump(include={"batch_rows", "accumulation", "optimizer", "packing", "pairs"})
+        key = [machine(), str(self.hardware), process_count(), asdict(shape), work, carefully]
+        return cached_record(_Speed, key, lambda: _Speed(seconds=self._time_steps(1.2 if carefully else 0.1))).seconds
+
+    def seconds(self) -> float:
+        """For all of the plan's steps."""
+        return self.plan.steps * self.seconds_per_step(carefully=self.plan.steps > 300)
+
+    def _time_steps(self, seconds: float) -> float:
+        """On a model that is thrown away."""
+        self._tell_ranks(None)
+        plan = self.plan.with_steps(self.plan.settings.train.steps or 1000)
+        endless = replace(plan, settings=changed(plan.settings, {"train.steps": 10**6, "train.report_to": "none"}))
+        stopwatch = Stopwatch(seconds, self.hardware.device)
+        Job(endless, self.base).train_unchecked(self._network(), stopwatch)
+        return stopwatch.seconds_per_step
+
+    def train_unchecked(self, network: GPT2LMHeadModel, callback: TrainerCallback) -> None:
+        """With no checks and no checkpoints."""
+        with tempfile.TemporaryDirectory() as scratch:
+            run_trainer(self.plan, self.hardware, network, callback, Checkpoints(Path(scratch)), 0)
+
+    def train(self, checkpoints: Checkpoints) -> Progress:
+        """Return the progress at the last step. Raises `Interrupted`, after saving, on Ctrl-C or SIGTERM."""
+        if not rank():
+            self._announce(checkpoints)
+        self._tell_ranks(checkpoints)
+        plan, progress = self.plan, checkpoints.latest()
+        if progress.step == plan.steps:
+            return progress
+        network = self._network() if progress.step else self.starting_network()
+        checker = None if rank() else Checker(network, plan, self.hardware.dtype, checkpoints)
+        with listener().task("Training", plan.steps, progress.step) as advance:
+            monitor = Monitor(plan, checkpoints, progress, checker, advance)
+            with monitor.stopping_on_signals():
+                run_trainer(self.plan, self.hardware, network, monitor, checkpoints, progress.step)
+        if progress.step < plan.steps or monitor.signalled:
+            raise Interrupted(
+                f"Stopped and saved at step {progress.step:,} of {plan.steps:,}. The same command resumes."
+            )
+        return progress
+
+    def _announce(self, checkpoints: Checkpoints) -> None:
+        plan, damaged, done = self.plan, checkpoints.restore(), checkpoints.latest().step
+        if damaged:
+            listener().note(f"Damaged or incomplete: {', '.join(damaged)}. Training goes back to step {done:,}.")
+        listener().note(
+            f"{plan}\nExpect about {duration(self.seconds() * (1 - done / plan.steps))} of training on {self.hardware}"
+            + (f", resuming at step {done:,}." if done else ".")
+        )
+
+    def _tell_ranks(self, checkpoints: Checkpoints | None) -> None:
+        if not rank():
+            from_first_rank((self.plan.settings, checkpoints), self.plan.settings.train.device)
+
+    def starting_network(self) -> GPT2LMHeadModel:
+        network, stream = self._network(), self.plan.data.stream
+        if not self.base:
+            embed_by_neighbours(network, stream.ids)
+            if self.plan.shape.softmax_tokens:
+                predict_frequencies(network, stream.counts(self.plan.shape.vocabulary))
+        return network
+
+    def _network(self) -> GPT2LMHeadModel:
+        if self.base:
+            return copy.deepcopy(self.base)
+        return new_model(self.plan.shape, self.plan.data.tokenizer, self.plan.settings.train.seed)
+
+
+def for_device(settings: Settings) -> dict[str, object]:
+    """A GPU replays the plain step as one graph, which a sample drawn on the CPU would hold up."""
+    return {} if find_device(settings.train.device).type == "cpu" else {"train.softmax_tokens": 0}
+
+
+def assist(load_data: Callable[[], TokenizedCorpus], base: Path | str | None, device: str) -> None:
+    """What every rank but the first does: time some steps with it, and then train with it."""
+    job = None
+    while order := from_first_rank(None, device):
+        settings, checkpoints = order
+        job = job or Job(Plan(settings, load_data()), load_to_continue(base, device) if base else None)
+        job = Job(replace(job.plan, settings=settings), job.base)
+        if checkpoints:
+            job.train(checkpoints)
+            return
+        job._time_steps(math.inf)  # until the first rank stops
