@@ -10,7 +10,7 @@ from ..scoring.quick import QUICK_CHECK_BYTES
 from .plan import FEWEST_STEPS, Plan, draft_plan
 from .sizing import MOST_EPOCHS, shaped, useful_flops
 
-DEFAULT_SECONDS = 260  # for training and scoring, which leaves time to start within five minutes
+DEFAULT_SECONDS = 245  # for training and scoring, which leaves time to start within five minutes
 LADDER = [float(f"{rung}e{power}") for power in range(9, 22) for rung in (1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8)]
 _FLOPS_OF_A_STEP = 5e9  # to size a model by, where the budget is in steps
 _FIRST_GUESS = 2e11  # FLOPs a second

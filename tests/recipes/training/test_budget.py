@@ -27,7 +27,7 @@ def plan(data, speed=2e11, **options):
 def test_the_default_is_a_rung_that_takes_about_four_minutes(sotu, speed):
     found = plan(sotu, speed)
     assert found.sized_for in LADDER
-    assert 170 < found.steps * (0.002 + found.flops_per_step / speed) <= 260
+    assert 160 < found.steps * (0.002 + found.flops_per_step / speed) <= 245
     assert plan(sotu, 1.01 * speed).sized_for <= 1.3 * found.sized_for
 
 
