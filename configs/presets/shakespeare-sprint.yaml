@@ -3,5 +3,5 @@
 tokenizer: char
 corpus: {validation: false}
 model: {context_tokens: 64}
-train: {flops: 2.5e+11, checks: 1}
+train: {flops: 3.2e+11, checks: 1}
 score: {stride: 64, reference: char}

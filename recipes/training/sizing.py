@@ -56,10 +56,8 @@ def softmax_tokens(train: TrainSettings, batch_tokens: int, vocabulary: int) -> 
 def rates(train: TrainSettings, shape: Shape, steps: int, epochs_per_step: float) -> dict[str, float]:
     muon = train.optimizer == "muon"
     gentler = 0.2 if train.init_from else 1.0  # full rates would wipe out what a trained model knows
-    has_few_tokens = shape.vocabulary < 600
-    matrix_lr = max(0.015, 1.92 / shape.width) if shape.width > 64 else 0.045 if has_few_tokens else 0.03
-    lr = train.lr or round(gentler * (matrix_lr if muon else 0.003), 4)
-    embedding_lr = train.embedding_lr or gentler * ((0.015 if has_few_tokens else 0.005) if muon else 0.002)
+    lr = train.lr or round(gentler * (max(0.015, 1.92 / max(shape.width, 64)) if muon else 0.003), 4)
+    embedding_lr = train.embedding_lr or gentler * ((0.015 if shape.vocabulary < 600 else 0.005) if muon else 0.002)
     # Weights fade over 1 / (rate × decay) steps. Tying that to the epoch is what keeps one book from being
     # memorised: what is seen only once an epoch has faded before it comes round again.
     fading = 0 if train.init_from else min(epochs_per_step, 1 / FEWEST_STEPS_PER_EPOCH)
