@@ -106,7 +106,7 @@ def rehearse_nanogpt(given: Given) -> Iterator[Line]:
     sprint = ("shakespeare", "--config", "shakespeare-sprint", "--flops")
     goal -= 0.05  # seeds differ by about this much
     flops = _least_budget(2e11, lambda flops: all(_loss(r) <= goal for r in _pretrain(given.repeats, *sprint, flops)))
-    yield ["A rehearsal on nanoGPT's training text", f"{goal:.3f} with a margin", f"reaches it with {flops:g} FLOPs", ""]
+    yield ["A rehearsal on nanoGPT's training text", f"{goal:.3f}", f"reaches it with {flops:g} FLOPs", ""]
 
 
 def against_nanogpt(given: Given, preset: str = "shakespeare-sprint", device: str = "cpu") -> Iterator[Line]:
