@@ -1,6 +1,8 @@
 """The sampled softmax and sparse embeddings, against the naive dense computation."""
 
 import copy
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from lmlab.recipes.base.model import IGNORED
 from lmlab.recipes.gpt2.embeddings import SparseEmbeddings
 from lmlab.recipes.gpt2.objective import Objective
 from lmlab.recipes.gpt2.threads import StepThreads
+from lmlab.recipes.runs.folder import stored_settings
 from lmlab.recipes.training.softmax import TokenSampler
 
 PIECES = [f" {stem}{end}".encode() for stem in ("walk", "talk", "jump", "Jump", "12") for end in "abcdefghij"]
@@ -80,3 +83,9 @@ def test_the_saved_model_is_stock_counts_its_flops_and_scores_as_the_full_softma
     network = AutoModelForCausalLM.from_pretrained(f"{sampled.folder}/model")
     assert network.lm_head.weight is network.transformer.wte.weight
     assert lab.score(sampled)[0].nll == pytest.approx(sampled.test.nll)
+
+
+def test_only_lmlabs_own_models_are_continued_by_sparse_steps(corpus_file, trained):
+    shutil.copytree(trained / "model", "foreign", ignore=shutil.ignore_patterns("result.json"))
+    runs = [small_run(corpus_file, init_from=base, push=False) for base in (trained, "foreign")]
+    assert [stored_settings(Path(run, "config.yaml")).train.softmax_tokens for run in runs] == [400, 0]
