@@ -23,7 +23,6 @@ from ..causal.model import load_to_continue
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.start import embed_by_neighbours, new_model, predict_frequencies, shape_of
 from ..progress import listener
-from ..runs.origins import Origin
 from .budget import plan_budget
 from .checkpoints import Checkpoints, Progress
 from .checks import Checker
@@ -50,8 +49,8 @@ class Job:
         network = load_to_continue(base, asked.train.device) if base else None
         settings = changed(begun, {"train.report_to": asked.train.report_to}) if begun else asked
         settings = changed(settings, shape_of(network)) if network else settings
-        is_foreign = base and not Origin.of(base)  # sparse steps harm embeddings that were not trained by them
-        settings = filled(settings, {"train.softmax_tokens": 0} if is_foreign else for_device(settings))
+        # Sparse steps adapt trained embeddings less well than AdamW does, and harm those of GPT-2 itself.
+        settings = filled(settings, {"train.softmax_tokens": 0} if base else for_device(settings))
         job = cls(plan_budget(settings, data, lambda draft: cls(draft, network).seconds_per_step()), network)
         job._require_memory()
         return job

@@ -1,7 +1,6 @@
 """The sampled softmax and sparse embeddings, against the naive dense computation."""
 
 import copy
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +84,6 @@ def test_the_saved_model_is_stock_counts_its_flops_and_scores_as_the_full_softma
     assert lab.score(sampled)[0].nll == pytest.approx(sampled.test.nll)
 
 
-def test_only_lmlabs_own_models_are_continued_by_sparse_steps(corpus_file, trained):
-    shutil.copytree(trained / "model", "foreign", ignore=shutil.ignore_patterns("result.json"))
-    runs = [small_run(corpus_file, init_from=base, push=False) for base in (trained, "foreign")]
-    assert [stored_settings(Path(run, "config.yaml")).train.softmax_tokens for run in runs] == [400, 0]
+def test_a_model_is_continued_by_the_plain_step(corpus_file, trained):
+    run = small_run(corpus_file, init_from=trained, push=False)
+    assert [stored_settings(Path(each, "config.yaml")).train.softmax_tokens for each in (trained, run)] == [400, 0]
