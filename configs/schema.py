@@ -74,7 +74,7 @@ class TrainSettings(Section):
     precision: Literal["auto", "bf16", "float32"] = "auto"
     device: Device = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    checks: PositiveInt = 10  # the most validation checks at even intervals, beside those at snapshots
+    checks: PositiveInt | None = None  # the most validation checks at even intervals, beside those at snapshots
     init_from: str | None = None
     pairs: str | None = None
     report_to: Literal["none", "tensorboard", "trackio", "wandb"] = "none"

@@ -56,7 +56,7 @@ def defaults(preset: str) -> dict[str, object]:
     shape = (6, 6, 384, 512, 32) if preset == "gpu" else (3, 3, 192, 128, 16)
     keys = ("model.layers", "model.heads", "model.width", "model.context_tokens", "train.batch_rows")
     changed = {"corpus.documents": "file", "corpus.trim_gutenberg": True, "train.flops": 8e13, "train.max_epochs": 12}
-    return {**_PREDATED, **changed, **dict(zip(keys, shape, strict=True))}
+    return {**_PREDATED, **changed, "train.checks": 10, **dict(zip(keys, shape, strict=True))}
 
 
 def earlier_defaults(config: str | Path, out: str | Path | None, is_repeat: bool) -> dict[str, object]:

@@ -10,6 +10,7 @@ from ..scoring.quick import QUICK_CHECK_BYTES
 from .checkpoints import Checkpoints, Progress
 from .plan import Plan
 
+_MOST_CHECKS = 10
 _CHECKING_SHARE = 0.02  # of the FLOPs
 
 
@@ -22,9 +23,10 @@ def snapshot_steps(steps: int) -> list[int]:
 def check_steps(plan: Plan) -> set[int]:
     """A short run gets fewer even checks, so that they cost a small share of what it trains on."""
     read = min(plan.data.corpus.bytes(plan.data.corpus.held_out), QUICK_CHECK_BYTES["validation"])
-    checks = min(
-        plan.settings.train.checks, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / plan.flops_to_score(read))
-    )
+    if asked := plan.settings.train.checks:  # bounded only so that checks read less text than training does
+        checks = min(asked, int(plan.steps * plan.bytes_per_step / 2 / read))
+    else:
+        checks = min(_MOST_CHECKS, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / plan.flops_to_score(read)))
     return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
 
 

@@ -23,7 +23,7 @@ import os, signal, sys, torch
 from lmlab.scripts.cli import run
 save = torch.save
 def dying_save(value, path):
-    if "checkpoint-24" in str(path) and "optimizer" in str(path):
+    if "checkpoint-12" in str(path) and "optimizer" in str(path):
         open(path, "wb").write(b"PK")
         os.kill(os.getpid(), signal.SIGKILL)
     save(value, path)
