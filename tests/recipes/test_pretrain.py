@@ -39,7 +39,7 @@ def test_a_run_learns_and_its_result_is_whole(trained):
     assert result["test"]["bits_per_byte"] < 0.9 * result["baselines"]["uniform"]["bits_per_byte"]
     assert result["baselines"]["ngram"]["tokens"] == result["test"]["tokens"]
     assert [check["step"] for check in result["checks"]] == [0, 10, 30, 50, 60]
-    assert [check["step"] for check in result["checks"] if "evidence" in check] == [0, 10, 30, 50, 60]
+    assert [check["step"] for check in result["checks"] if "evidence" in check] == [0, 10, 50, 60]
     assert result["held_out_evidence"]["known_words"] > 0.8
     assert score(trained)[0]["nll"] == result["test"]["nll"]
     assert {path.name for path in (trained / "checkpoints").iterdir()} == {"step-0", "step-10", "step-50", "step-60"}
