@@ -28,7 +28,7 @@ _OLDER_VOCABULARIES = ("tokenizer.model", "spiece.model", "sentencepiece.bpe.mod
 Shapes = dict[str, list[int]]
 
 
-class _Config(BaseModel):
+class _Config(BaseModel, protected_namespaces=()):
     model_type: str
     vocab_size: int | None = None
     quantization_config: object = None
