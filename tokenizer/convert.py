@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import tokenizers
-from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers
+from tokenizers import AddedToken, Regex, decoders, models, normalizers
 
-from .patterns import in_turn, isolating, regular_expressions
+from .patterns import TO_BYTES, in_turn, isolating, regular_expressions
 from .spec import TokenizerError
 
 _TIKTOKEN_LINES = re.compile(rb"(\xef\xbb\xbf)?([A-Za-z0-9+/]+=* \d+\r?\n){3}")
@@ -43,8 +43,7 @@ def from_tiktoken(file: Path, pattern: str) -> tokenizers.Tokenizer:
     # `tokenizers` numbers a special token by the vocabulary's length, so a gap in the ranks has to be filled.
     gaps = {f" unused {rank}": rank for rank in sorted(set(range(max(ranks.values()))) - set(ranks.values()))}
     backend = tokenizers.Tokenizer(models.BPE(ranks | gaps, _merges(ranks), ignore_merges=True))
-    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    backend.pre_tokenizer = in_turn([*isolating(regular_expressions(pattern)), to_bytes])
+    backend.pre_tokenizer = in_turn([*isolating(regular_expressions(pattern)), TO_BYTES])
     backend.decoder = decoders.ByteLevel()
     return backend
 

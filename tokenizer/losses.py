@@ -22,9 +22,8 @@ class Change(Record):
 
 class Losses:
     def __init__(self) -> None:
-        self.changed_documents = self._documents = self._characters = self._in_changed = self._compared = (
-            self._edits
-        ) = 0
+        self._documents = self.changed_documents = 0
+        self._characters = self._in_changed = self._compared = self._edits = 0
         self._changes = Counter[tuple[str, str]]()
 
     def add(self, tokenizer: Tokenizer, text: str, ids: Ids) -> None:

@@ -9,6 +9,8 @@ from tokenizers.pre_tokenizers import PreTokenizer, Split
 from .case import MARKER
 from .spec import KINDS, Spec, TokenizerError
 
+TO_BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)  # the last step of a byte-level tokenizer
+
 _SPACES = r"\s*[\r\n]+|\s+(?!\S)|\s+"
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"

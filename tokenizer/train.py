@@ -14,7 +14,7 @@ from tokenizers.pre_tokenizers import PreTokenizer
 
 from . import case
 from .codec import END, Tokenizer
-from .patterns import PATTERNS, WORD_ENDS, breaking, in_turn, isolating, length_cap, phrase_cuts, word_cuts
+from .patterns import PATTERNS, TO_BYTES, WORD_ENDS, breaking, in_turn, isolating, length_cap, phrase_cuts, word_cuts
 from .phrases import WORDS_SHARE, phrase_merges
 from .repeats import distinct_words
 from .spans import spans
@@ -22,7 +22,6 @@ from .spec import Spec, TokenizerError
 from .unigram import scored_pieces
 
 LOWER_WORD = r"[\p{L}\p{M}\p{N}]+(?:'[\p{L}\p{M}\p{N}]+)*"
-_TO_BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 _PHRASE_BONUS = 1.0  # in nats: Unigram takes a phrase wherever it would have taken its two parts
 
 
@@ -73,7 +72,7 @@ class _Training:
     def over_bytes(self, model: models.Model, cuts: list[PreTokenizer] | None = None) -> Tokenizer:
         cuts = (phrase_cuts if self.has_phrases else word_cuts)(self.spec) if cuts is None else cuts
         cap = length_cap() if isinstance(model, models.WordPiece) else []
-        return self.finished(self.pipeline(model, [*cuts, *cap, _TO_BYTES], decoders.ByteLevel()))
+        return self.finished(self.pipeline(model, [*cuts, *cap, TO_BYTES], decoders.ByteLevel()))
 
     def finished(self, backend: tokenizers.Tokenizer, end: str = END, unknown: str | None = None) -> Tokenizer:
         if clash := [token for token in self.spec.special_tokens if backend.token_to_id(token) is not None]:
@@ -86,7 +85,7 @@ class _Training:
             return []
         spec = replace(self.spec, options=tuple(option for option in self.spec.options if option != "phrases"))
         first_round = Tokenizer(self.over_bytes(words, word_cuts(self.spec)).backend, spec)
-        taken = {_TO_BYTES.pre_tokenize_str(token)[0][0] for token in self.specials}
+        taken = {TO_BYTES.pre_tokenize_str(token)[0][0] for token in self.specials}
         return phrase_merges(first_round, self.texts, self.room - count, taken)
 
 
@@ -95,14 +94,14 @@ def _numbered(tokens: Iterable[str]) -> dict[str, int]:
 
 
 def _byte(training: _Training) -> Tokenizer:
-    return training.over_bytes(models.BPE(_numbered(sorted(_TO_BYTES.alphabet())), []), [])
+    return training.over_bytes(models.BPE(_numbered(sorted(TO_BYTES.alphabet())), []), [])
 
 
 def _merged(training: _Training) -> tuple[dict[str, int], list[tuple[str, str]]]:
-    backend = training.counter(models.BPE(), _TO_BYTES)
+    backend = training.counter(models.BPE(), TO_BYTES)
     # A merge seen once would hide its parts from the model, which needs them for words it has not met.
     trainer = trainers.BpeTrainer(
-        vocab_size=training.room_for_words, min_frequency=2, initial_alphabet=_TO_BYTES.alphabet(), show_progress=False
+        vocab_size=training.room_for_words, min_frequency=2, initial_alphabet=TO_BYTES.alphabet(), show_progress=False
     )
     backend.train_from_iterator(training.texts, trainer)
     words = json.loads(backend.to_str())["model"]

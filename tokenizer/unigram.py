@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 import sentencepiece
 import tokenizers
-from tokenizers import models, pre_tokenizers, trainers
+from tokenizers import models, trainers
 
+from .patterns import TO_BYTES
 from .repeats import word_by_word
 
-_TO_BYTES = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
 Pipeline = Callable[[models.Model], tokenizers.Tokenizer]
 
 
@@ -40,12 +40,12 @@ def scored_pieces(
     candidates: Counter[str] = Counter()
     for ranking in rankings:  # EM needs only a rough start, so Zipf's law stands in for counting
         candidates.update({piece: 10**7 // rank for rank, piece in enumerate(ranking, 1) if len(piece) > 1})
-    words.update(sorted(_TO_BYTES.alphabet()))  # the trainer keeps the bytes that it sees
+    words.update(sorted(TO_BYTES.alphabet()))  # the trainer keeps the bytes that it sees
     return _prune(candidates, words, size)
 
 
 def _in_bytes(text: str) -> str:
-    return str(_TO_BYTES.pre_tokenize_str(text)[0][0])
+    return str(TO_BYTES.pre_tokenize_str(text)[0][0])
 
 
 def _word_counts(pipeline: tokenizers.Tokenizer, texts: Iterable[str], by_word: bool) -> Counter[str]:

@@ -37,11 +37,12 @@ def push_folder(
     model = Path(locate(source))
     run = model.absolute().parent
     is_runs = model.name == "model" and is_finished(run)
-    if is_runs and read_run(run).corpus.holds_keys and not with_text:
+    holds_keys, holds_text = is_runs and read_run(run).corpus.holds_keys, any(model.rglob(DESCRIPTION))
+    if holds_keys and not with_text:
         raise UserError(f"{source} was trained on keys or passwords. To push it all the same, add --with-text.")
-    if with_text and not any(model.rglob(DESCRIPTION)) and not (is_runs and read_run(run).corpus.holds_keys):
+    if with_text and not holds_text and not holds_keys:
         raise no_effect("with_text", "only a count model holds its text")
-    if not with_text and any(model.rglob(DESCRIPTION)):
+    if holds_text and not with_text:
         raise UserError(
             f"{source} holds a count model, and anyone who has one can read all of its training text. "
             "To push it all the same, add --with-text."

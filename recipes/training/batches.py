@@ -25,14 +25,16 @@ class Batches:
     def __iter__(self) -> Iterator[dict[str, object]]:
         plan, shape, train = self.plan, self.plan.shape, self.plan.settings.train
         parts = train.accumulation * process_count()
-        sampler = TokenSampler(plan.data.stream.counts(shape.vocabulary), shape.softmax_tokens, train.seed)
+        sampler = None
+        if shape.softmax_tokens:
+            sampler = TokenSampler(plan.data.stream.counts(shape.vocabulary), shape.softmax_tokens, train.seed)
         for step in range(self.first_step, plan.steps):
             inputs, targets = batch(plan.rows, step * plan.batch_rows, plan.batch_rows)
             trained = targets != IGNORED
             length = np.flatnonzero(trained.any(axis=0))[-1] + 1
             # Trainer averages over the parts, however many targets each has. This makes it a mean over targets.
             shared: dict[str, object] = {"weight": parts / int(trained.sum())}
-            if shape.softmax_tokens:
+            if sampler:
                 inputs, targets, shared["tokens"], shared["bias"] = sampler.sample(step, inputs, targets)
             for part in range(rank(), parts, process_count()):
                 rows = slice(part, None, parts)

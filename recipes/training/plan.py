@@ -17,7 +17,7 @@ from ..scoring.windows import resolve_stride
 from .checkpoints import Progress
 from .ranks import process_count
 from .rows import PackedRows, PaddedRows, Rows, padded_documents
-from .sizing import FEWEST_STEPS_PER_EPOCH, rates, softmax_tokens
+from .sizing import FEWEST_STEPS_PER_EPOCH, context_from_bytes, rates, softmax_tokens
 
 FEWEST_STEPS = 30
 
@@ -134,8 +134,7 @@ class Plan:
 
 def draft_plan(settings: Settings, data: TokenizedCorpus) -> Plan:
     """`settings` have a shape and a batch, which this fits to the text."""
-    if settings.model.context_bytes and not settings.train.init_from:
-        context = max(round(settings.model.context_bytes / data.bytes_per_token), 2)
+    if context := context_from_bytes(settings, data):
         settings = changed(settings, {"model.context_tokens": context})
     asked, parts = Plan(settings, data), settings.train.accumulation * process_count()
     context, per_epoch = asked.shape.context_tokens, asked.rows.per_epoch

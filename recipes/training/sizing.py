@@ -23,6 +23,12 @@ def useful_flops(data: TokenizedCorpus) -> float:
     return float(1.5e12 * (data.corpus.bytes("train") / 1.5e5) ** 1.5)
 
 
+def context_from_bytes(settings: Settings, data: TokenizedCorpus) -> int | None:
+    """In tokens, where it was asked for in bytes. A model that is continued keeps its own."""
+    wanted = settings.model.context_bytes
+    return max(round(wanted / data.bytes_per_token), 2) if wanted and not settings.train.init_from else None
+
+
 def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     """Fill in the model and the batch."""
     flops, model = min(flops, useful_flops(data)), settings.model
@@ -35,9 +41,8 @@ def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     heads = model.heads or next(count for count in range(max(width // 32, 1), 0, -1) if width % count == 0)
     context = 64 if flops < (1e13 if spells else 4e13) else 128 if flops < 1e15 else 256
     is_list = data.stream.targets < 16 * data.stream.documents
-    context = model.context_tokens or max(min(32 if is_list else context, data.stream.targets // 4), 2)
-    if model.context_bytes and not settings.train.init_from:
-        context = max(round(model.context_bytes / data.bytes_per_token), 2)
+    context = max(min(32 if is_list else context, data.stream.targets // 4), 2)
+    context = context_from_bytes(settings, data) or model.context_tokens or context
     batch_tokens = 512 * max(round(3 * (flops / 5e12) ** 0.2), 3 if spells else 2)
     chosen = {"model.layers": layers, "model.width": width, "model.heads": heads, "model.context_tokens": context}
     rows = 16 if data.pairs else max(batch_tokens // context, 2)  # a pair seldom fills its row
