@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 option = $(if $(filter command line,$(origin $(1))),$(2) "$$$(1)")
 TEXT = $(call option,CORPUS,--corpus)
 
-.PHONY: help setup pretrain compare hub ui test test-browser lint faults bench bench-scale bench-sizing bench-wide
+.PHONY: help setup pretrain compare search hub ui test test-browser lint faults bench bench-claims bench-scale bench-sizing bench-wide
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -18,8 +18,11 @@ setup: .venv/.core ## Install lmlab into .venv
 pretrain: .venv/.core ## Train a tokenizer and a GPT-2 (CORPUS=, TOKENIZER=, ARGS=)
 	@$(BIN)/lmlab pretrain $(TEXT) $(call option,TOKENIZER,--tokenizer) $(ARGS)
 
-compare: .venv/.core ## Rank tokenizers under one budget (CORPUS=, TOKENIZERS=, ARGS=)
+compare: .venv/.core ## Rank tokenizers at three budgets (CORPUS=, TOKENIZERS=, ARGS=)
 	@$(BIN)/lmlab compare $(TEXT) $(call option,TOKENIZERS,--tokenizers) $(ARGS)
+
+search: .venv/.core ## Find the best tokenizer for a text (CORPUS=, ARGS=)
+	@$(BIN)/lmlab search $(TEXT) $(ARGS)
 
 hub: .venv/.core ## Serve the local model hub
 	@$(BIN)/lmlab hub serve $(ARGS)
@@ -44,6 +47,9 @@ faults: .venv/.core ## Kill runs and pushes, damage files and fill the disk, and
 
 bench: .venv/.core ## Time lmlab against its peers (docs/benchmarks.md)
 	$(BIN)/python -m lmlab.scripts.bench.speed $(ARGS)
+
+bench-claims: .venv/.core ## Test the verdict and the search against longer runs (ARGS="verdict CORPUS...")
+	$(BIN)/python -m lmlab.scripts.bench.claims $(ARGS)
 
 bench-scale: .venv/.core ## Time the preparation of up to 1 GB of generated text
 	$(BIN)/python -m lmlab.scripts.bench.scale $(ARGS)

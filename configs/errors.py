@@ -5,6 +5,10 @@ class UserError(ValueError):
     """A user's mistake. The message names the cause and the remedy."""
 
 
+class Diverged(UserError):
+    """Training went wrong. A comparison goes on without that run."""
+
+
 class DiskFull(OSError):
     def __str__(self) -> str:
         return str(self.strerror)

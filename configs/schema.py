@@ -29,6 +29,8 @@ class CorpusSettings(Section):
     files: str | None = None  # in a folder, read only the files that match one of these patterns
     ignore: bool = True  # honour a folder's .gitignore and .ignore files
     group_by: str | None = None
+    by: str | None = None  # a field, file or folder: each of its values is a part, which is scored by itself too
+    stratify_by: str | None = None  # the same kind of name: each of its values gives its share of the held-out text
     encoding: str = "utf-8"
     trim_gutenberg: bool = True  # leave out the header and licence of a Project Gutenberg book
     limit: PositiveInt | None = None  # read only this many documents of each part
@@ -74,7 +76,9 @@ class TrainSettings(Section):
     precision: Literal["auto", "bf16", "float32"] = "auto"
     device: Device = "auto"
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    checks: PositiveInt | None = None  # the most validation checks at even intervals, beside those at snapshots
+    # The most validation checks at even intervals, beside those at snapshots. 0 makes a brief run, which is only
+    # scored: it has no snapshot but the last, no baselines and no analysis.
+    checks: NonNegativeInt | None = None
     init_from: str | None = None
     pairs: str | None = None
     report_to: Literal["none", "tensorboard", "trackio", "wandb"] = "none"
@@ -83,6 +87,7 @@ class TrainSettings(Section):
 class ScoreSettings(Section):
     reference: str = "bpe:8192"
     stride: PositiveInt | None = None  # unset: half the context
+    split: Literal["test", "validation"] = "test"  # a search leaves the test split unread
 
 
 class SampleSettings(Section):
@@ -99,7 +104,7 @@ class NgramSettings(Section):
 
 class CompareSettings(Section):
     match: Literal["flops", "text", "steps", "time"] = "flops"
-    flops_share: PositiveFloat = 0.5  # for each model, of the default budget or of train.flops
+    flops_share: PositiveFloat = 0.5  # of the train.flops of a preset or a file, for each model at the main budget
 
 
 class Settings(Section):

@@ -1,6 +1,6 @@
 """Train small language models from scratch, and compare tokenizers on one scale.
 
-Start with `lmlab.pretrain`, `lmlab.compare` or `lmlab.show_tokens`.
+Start with `lmlab.pretrain`, `lmlab.compare`, `lmlab.search` or `lmlab.show_tokens`.
 """
 
 import importlib
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 # Each is imported when it is first used, so that `import lmlab` is instant.
 _HOMES = {
-    **{name: name for name in ("pretrain", "compare", "count", "score", "generate")},
+    **{name: name for name in ("pretrain", "compare", "search", "count", "score", "generate")},
     **dict.fromkeys(("train_tokenizer", "show_tokens", "tokenizer_stats"), "tokenizing"),
     "read_corpus": "intake",
     "load_model": "load",
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from lmlab.recipes.load import load_model as load_model
     from lmlab.recipes.pretrain import pretrain as pretrain
     from lmlab.recipes.score import score as score
+    from lmlab.recipes.search import search as search
     from lmlab.recipes.tokenizing import show_tokens as show_tokens
     from lmlab.recipes.tokenizing import tokenizer_stats as tokenizer_stats
     from lmlab.recipes.tokenizing import train_tokenizer as train_tokenizer

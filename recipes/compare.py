@@ -1,4 +1,4 @@
-"""The comparison: one run for each tokenizer, under one budget, ranked on one scale."""
+"""The comparison: each tokenizer's models at several budgets, ranked on one scale."""
 
 import contextlib
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import changed
 from lmlab.configs.parsing import split_commas
+from lmlab.configs.schema import Settings
 from lmlab.tokenizer.spec import COMPARED_KINDS
 
 from .base.storage import write_json
@@ -16,20 +17,21 @@ from .intake import Arguments, CorpusArgument, corpus_for
 from .load import TokenizerArgument, tokenizer_label, tokenizer_names
 from .pretrain import GPT2
 from .progress import listener
+from .report.findings import verdict
 from .report.pages import write_comparison_report
-from .report.verdict import verdict
 from .runs.folder import AnotherRun, is_finished, open_run, read_comparison
 from .runs.migration import run_folder, stopped_run
 from .runs.results import Comparison
 from .runs.spec import command_line
 from .stages.evaluate import held_out_pairs
-from .stages.grid import Grid
+from .stages.grid import DEFAULT_BUDGETS, MOST_BUDGETS, Grid
 from .stages.rank import rank
 from .training.matching import Budget
+from .training.workers import Workers, serve
 
 KINDS = {kind.name: kind for kind in (GPT2, COUNTS)}
 SECTIONS = (*GPT2.sections, "ngram", "compare")
-_FOR_TRAINING = ("steps", "minutes", "flops", "seed", "match", "context_bytes", "stride", "device")
+_FOR_TRAINING = ("steps", "minutes", "flops", "seed", "match", "context_bytes", "stride", "device", "budgets")
 
 
 def compare(
@@ -37,7 +39,10 @@ def compare(
     *,
     tokenizers: str | Sequence[TokenizerArgument] = COMPARED_KINDS,
     models: str | Sequence[str] = ("gpt2",),
+    budgets: int | None = None,
     seeds: int = 1,
+    by: str | None = None,
+    workers: int | None = None,
     match: str | None = None,
     sweep: Mapping[str, Sequence[object]] | None = None,
     steps: int | None = None,
@@ -63,53 +68,70 @@ def compare(
     limit: int | None = None,
     held_out: float | None = None,
     split: bool | None = None,
-) -> Comparison:
-    """Train a model for each tokenizer under one budget, and rank them. Finished runs are reused.
+) -> Comparison | None:
+    """Train models for each tokenizer at several budgets, and rank them. Finished runs are reused.
 
     The options are those of `lmlab compare`, and `pretrain` explains the shared ones.
 
     Args:
-        tokenizers: Names, folders, hub ids or tokenizer objects. The first sets the budget.
+        tokenizers: Names, folders, hub ids or tokenizer objects.
         models: "gpt2", "ngram", or both.
+        budgets: How many, each four times the last. Default: 3, up to the main budget. Any more lie above it.
         seeds: How many times to train each GPT-2.
+        by: A field, "file" or "folder". Each of its values is scored by itself too, in each row's `parts`.
+        workers: How many runs to train at a time. Default: one for each core or tokenizer.
         match: What every model gets as much of: "flops", "text", "steps" or "time".
         sweep: Values to try, as in `{"train.lr": [0.01, 0.02]}`. Each row keeps the best on validation.
+
+    Returns:
+        The comparison. Under a launcher, only the first rank has one.
     """
     given = Arguments(locals())
     names, models = tokenizer_names(tokenizers), split_commas(models)
     if not names or seeds < 1 or not models or models - KINDS.keys():
         raise UserError("A comparison needs a tokenizer or more, a seed or more, and models from gpt2 and ngram.")
-    grid = Grid(names, [KINDS[model] for model in models], seeds, sweep or {})
+    grid = Grid(
+        names, [KINDS[model] for model in models], seeds, DEFAULT_BUDGETS if budgets is None else budgets, sweep or {}
+    )
     if not grid.is_neural:
         given.refuse("count models are not trained in steps", *_FOR_TRAINING, *(["seeds"] if seeds > 1 else []))
-    whole_budget = {"compare.flops_share": 1} if flops else {}
-    settings = changed(given.settings("compare", SECTIONS), {"tokenizer": names[0], **whole_budget})
-    grid.check(settings)
+    grid.check(settings := _settings(given, grid))
+    if serve():
+        return None
 
-    rows = list(grid.rows(settings, corpus_for(settings, given.texts)))
-    first = replace(rows[0][0][1], settings=settings)  # with no swept values
-    words = ["compare"] if grid.is_neural else ["compare", "ngram"]
-    name = first.named(SECTIONS, *words, extra=None if names[0] == COMPARED_KINDS[0] else names[0])
-    if not out and (stopped := stopped_run(name)):  # an earlier release's, which goes on under its own defaults
+    with Workers(workers, len(names), settings.train.device) as team:
+        return _compare(grid, settings, given, team, push)
+
+
+def _compare(grid: Grid, settings: Settings, given: Arguments, workers: Workers, push: bool) -> Comparison:
+    corpus, out = corpus_for(settings, given.texts), given.again().get("out")
+    rows = list(grid.rows(settings, corpus))
+    specs = [
+        replace(spec, settings=changed(settings, {"tokenizer": spec.settings.tokenizer})) for (_, spec), *_ in rows
+    ]
+    first, words = specs[0], ["compare"] if grid.is_neural else ["compare", "ngram"]
+    earlier_name = first.named(SECTIONS, *words, extra=None if settings.tokenizer == "word" else settings.tokenizer)
+    if not out and (stopped := stopped_run(earlier_name)):  # an earlier release's, which goes on under its own defaults
         with contextlib.suppress(AnotherRun):
-            return compare(**given.again(out=stopped))
+            again = Arguments(given.again(out=stopped))
+            return _compare(grid, _settings(again, grid), again, workers, push)
 
-    folder, identity = run_folder(out, name), first.identified("compare", SECTIONS)
-    with open_run(folder, identity | {"first_tokenizer": names[0]}, first.data.corpus.files) as run:
-        budget = Budget(folder / "budget.json", first) if grid.is_neural else None
-        if budget:
-            rows = [[(choice, budget.apply(spec)) for choice, spec in trials] for trials in rows]
-            grid.tell_time(rows, folder)
+    name = first.named(SECTIONS, *words)
+    with open_run(folder := run_folder(out, name), first.shared_identity("compare", SECTIONS), corpus.files) as run:
+        neural, budget = [spec for spec in specs if spec.kind.is_neural], None
+        if neural:
+            budget = Budget(folder / "budget.json", neural, workers, lambda: grid.allowance(corpus, workers.count))
         run.begin(settings, run.identity)
         _tell_if_smaller(grid, folder)
-        if budget:
-            budget.save()
 
-        finished = [grid.run_row(trials, folder, push) for trials in rows]
+        finished = grid.run(rows, budget, folder, workers, push)
 
-        result = rank(finished, folder).but(name=name, match=settings.compare.match)
-        result.budget = budget.amount if budget else None
+        result = rank(finished, [budget.amount(rung) for rung in grid.rungs] if budget else [], folder)
+        result.name, result.match, result.by = name, settings.compare.match, settings.corpus.by
         result.command = command_line("compare", settings, SECTIONS, *grid.flags)
+        if budget and grid.budgets < MOST_BUDGETS:
+            larger = replace(grid, budgets=max(grid.budgets, DEFAULT_BUDGETS) + 1)
+            result.next_command = command_line("compare", settings, SECTIONS, *larger.flags, out=out)
         result.verdict = verdict(result)
         write_json(folder / "pairs.json", [pair._asdict() for pair in held_out_pairs(first.data)])
         write_comparison_report(result)
@@ -117,9 +139,14 @@ def compare(
     return result
 
 
+def _settings(given: Arguments, grid: Grid) -> Settings:
+    whole_budget = {"compare.flops_share": 1} if "flops" in given.again() else {}
+    return changed(given.settings("compare", SECTIONS), {"tokenizer": grid.tokenizers[0], **whole_budget})
+
+
 def _tell_if_smaller(grid: Grid, folder: Path) -> None:
-    old = read_comparison(folder) if is_finished(folder) else None
-    if old and (
-        old.seeds > grid.seeds or {row.tokenizer for row in old.rows} - {*map(tokenizer_label, grid.tokenizers)}
-    ):
+    if not is_finished(folder):
+        return
+    old, labels = read_comparison(folder), {*map(tokenizer_label, grid.tokenizers)}
+    if old.seeds > grid.seeds or len(old.budgets) > grid.budgets or {row.tokenizer for row in old.rows} - labels:
         listener().note(f"This replaces a larger table. Its runs are kept, and this brings it back:\n{old.command}")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from lmlab.configs import system
-from lmlab.configs.errors import no_effect
+from lmlab.configs.errors import UserError, no_effect
 from lmlab.configs.load import SHORT_NAMES, load_settings
 from lmlab.configs.schema import Settings
 from lmlab.tokenizer.spec import parse_spec
@@ -51,9 +51,13 @@ class Arguments:
                 raise no_effect("set", f"`lmlab {command}` does not use {key}")
         if "pairs" in given:
             self.refuse("--pairs reads its own fields", "documents", "text_field", "files", "ignore", "group_by")
+        if "by" in given and given["by"] == given.get("group_by"):
+            raise UserError(f"--group-by would keep every {given['by']} on one side. Leave it out, and keep --by.")
         if given.get("split") is False:
             self.refuse("--no-split holds nothing out", "held_out", "group_by")
         values = {name: _as_setting(name, given[name]) for name in SHORT_NAMES if name in given}
+        if "by" in given:
+            values |= {"corpus.by": given["by"], "corpus.stratify_by": given["by"]}
         if "corpus" in given:
             values["corpus.source"] = _source(given["corpus"]) if self.texts is None else FROM_PYTHON
         config = given.get("config", "default")
@@ -87,6 +91,7 @@ def read_corpus(
     files: str | Sequence[str] | None = None,
     ignore: bool | None = None,
     group_by: str | None = None,
+    by: str | None = None,
     encoding: str | None = None,
     limit: int | None = None,
     held_out: float | None = None,
@@ -101,6 +106,7 @@ def read_corpus(
         files: In a folder, read only the files that match, as in "*.md".
         ignore: False also reads what .gitignore lists.
         group_by: Keep documents with the same value of this field on one side of the split.
+        by: A field, "file" or "folder". Each of its values is a part, with held-out text and scores of its own.
         encoding: Of files with no byte-order mark. Default: UTF-8.
         limit: Read only this many documents.
         held_out: The share of the text for each of validation and test. Default: 0.05.

@@ -17,7 +17,7 @@ from .runs.results import RunResult
 from .runs.spec import Fitted, ModelKind, RunSpec
 from .stages.lifecycle import run_spec
 from .training.checkpoints import Checkpoints
-from .training.ranks import from_first_rank, rank
+from .training.ranks import rank, tell_ranks
 
 
 def pretrain(
@@ -82,7 +82,7 @@ def pretrain(
         with contextlib.suppress(AnotherRun):
             return pretrain(**given.again(out=stopped))
     if is_finished(run_folder(out, spec.name)):
-        from_first_rank(None, settings.train.device)  # the other ranks have nothing to do
+        tell_ranks(None)  # they have nothing to do
     return run_spec(spec, out, push)
 
 

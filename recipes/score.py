@@ -27,9 +27,12 @@ from .load import (
 from .progress import listener
 from .report.notebook import Shown
 from .report.pages import part
+from .report.summaries import parts_table
+from .report.table import Table
 from .report.tables import score_table
 from .runs.origins import Origin
 from .scoring.pool import Score
+from .scoring.ranking import Entry, Judge, RankedScore
 from .scoring.score import score_examples
 from .stages.unseen import Text, choose_pairs, choose_text
 
@@ -40,6 +43,7 @@ class ModelScore(Score):
     model: str
     scored: str  # which text
     reference: str | None  # its fingerprint
+    parts: dict[str, RankedScore] | None = None
     overlap: Overlap | None = None  # with the model's training text, where this is another corpus
     overlap_unknown: bool | None = None  # that text has moved or changed
 
@@ -49,6 +53,7 @@ def score(
     corpus: CorpusArgument = None,
     pairs: str | Path | None = None,
     split: str | None = None,
+    by: str | None = None,
     reference: TokenizerArgument | None = None,
     stride: int | None = None,
     device: str = "auto",
@@ -68,6 +73,7 @@ def score(
         corpus: Default: the text that an lmlab model was trained on.
         pairs: Score only the continuations in this file.
         split: "train", "validation", "test" or "all". Default: test, less any text that a model has seen.
+        by: A field, "file" or "folder". Each of its values is scored by itself too, in `parts`.
         reference: The tokenizer that counts the text. Default: the first lmlab model's.
     """
     reading = {name: value for name, value in locals().items() if name in _READING and value is not None}
@@ -81,19 +87,31 @@ def score(
     else:
         text = choose_text(ours, Arguments(reading | {"corpus": corpus}), split)
     counter = _choose_reference(None if reference is None else tokenizer_name(reference), places, ours, text)
-    scores = []
+    scores, entries = [], []
     for given, place, origin in zip(models, places, origins, strict=True):
         name, model = os.fspath(given), load_model(place, device)
         with listener().task(f"Scoring {name}", text.bytes) as advance:
-            pooled = score_examples(model, text.examples(), counter, stride, advance).pooled()
+            scored = score_examples(model, text.examples(), counter, stride, advance)
         fingerprint = counter.fingerprint if counter else None
-        found = ModelScore(model=name, scored=text.description, reference=fingerprint, **pooled)
+        found = ModelScore(model=name, scored=text.description, reference=fingerprint, **scored.pooled())
         if origin and origin.fingerprint != (text.corpus and text.corpus.fingerprint):
             whole = [Document(example.id, example.prompt + example.text) for example in text.given()]
             found.overlap = overlap(whole, origin.corpus.texts("train")) if origin.corpus else None
             found.overlap_unknown = None if found.overlap else True
         scores.append(found)
-    return Shown(scores, lambda: part("table", score_table([(found.model, found) for found in scores])))
+        entries += [(found, Entry([scored]))] if found.reference_perplexity else []
+    if entries:
+        for (found, _), parts in zip(
+            entries, Judge(rivals=len(entries)).rank_parts([e for _, e in entries]), strict=True
+        ):
+            found.parts = parts or None
+    return Shown(scores, lambda: "".join(part("table", table) for table in score_tables(scores, by)))
+
+
+def score_tables(scores: Sequence[ModelScore], by: str | None) -> list[Table]:
+    parts = {found.model: found.parts for found in scores if found.parts}
+    whole = score_table([(found.model, found) for found in scores])
+    return [whole, *([parts_table(by or "part", parts)] if parts else [])]
 
 
 def _choose_reference(

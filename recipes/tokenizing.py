@@ -10,17 +10,19 @@ from lmlab.tokenizer.spec import COMPARED_KINDS, LOSSLESS_KINDS, parse_spec
 from lmlab.tokenizer.stats import Stats, measure
 from lmlab.tokenizer.view import Token, cut
 
-from .base.storage import atomic, is_occupied, write_text
+from .base.storage import is_occupied
 from .corpus.corpus import Corpus
 from .corpus.text import canonical
 from .intake import CorpusArgument, read_corpus
 from .load import TokenizerArgument, existing_tokenizer, get_tokenizer, tokenizer_label, tokenizer_names
 from .report.notebook import Shown
-from .report.pages import part, tokenizer_card
-from .report.tables import stats_table
+from .report.pages import part
+from .report.table import Table
+from .report.tables import stats_by_part, stats_table
+from .stages.cards import save_tokenizer
 
 Tokenizers = TokenizerArgument | Sequence[TokenizerArgument]
-_MEASURED_BYTES, _CARD_BYTES = 2_000_000, 200_000
+_MEASURED_BYTES = 2_000_000
 
 
 class Cuts(Record):
@@ -31,6 +33,7 @@ class Cuts(Record):
 class TokenizerStats(Stats):
     tokenizer: str
     split: str
+    parts: dict[str, Stats] | None = None
 
 
 def _read(corpus: CorpusArgument) -> Corpus:
@@ -57,11 +60,7 @@ def train_tokenizer(spec: str, corpus: CorpusArgument = None, *, out: str | Path
     text = _read(corpus) if parse_spec(spec) else None
     [tokenizer] = _load([spec], text).values()
     if folder:
-        with atomic(folder) as draft:
-            tokenizer.save(draft)
-            if text:
-                stats = measure(tokenizer, (document.text for document in text.sample(text.held_out, _CARD_BYTES)))
-                write_text(draft / "README.md", tokenizer_card(tokenizer, stats.but(changes=None), text))
+        save_tokenizer(tokenizer, text, folder)
     return tokenizer
 
 
@@ -77,22 +76,45 @@ def show_tokens(text: str, tokenizers: Tokenizers = COMPARED_KINDS, *, corpus: C
 
 
 def tokenizer_stats(
-    corpus: CorpusArgument = None, *, tokenizers: Tokenizers = LOSSLESS_KINDS, split: str | None = None
+    corpus: CorpusArgument = None,
+    *,
+    tokenizers: Tokenizers = LOSSLESS_KINDS,
+    split: str | None = None,
+    by: str | None = None,
 ) -> list[TokenizerStats]:
     """Measure each tokenizer on held-out text: bytes per token, tokens per word and so on.
 
     Args:
         split: "train", "validation" or "test", or "all" for a text that is held out already. All of it is measured.
             Default: up to 2 MB of validation.
+        by: A field, "file" or "folder". Each of its values is measured by itself too, in `parts`.
     """
-    text = read_corpus(corpus, split=False) if split == "all" and not isinstance(corpus, Corpus) else _read(corpus)
+    if by and isinstance(corpus, Corpus):
+        raise UserError("This corpus is read already. Give `by` to read_corpus, and leave it out here.")
+    text = corpus if isinstance(corpus, Corpus) else read_corpus(corpus, split=False if split == "all" else None, by=by)
     splits = list(text.summary.splits) if split == "all" else [split or text.held_out]
     if not text.has(splits[0]):
         raise UserError(f"{text.name} has no {split} split. Give one of {', '.join(text.summary.splits)} or all.")
     size = sum(map(text.bytes, splits)) if split or len(text.summary.splits) == 1 else _MEASURED_BYTES
-    found = {
-        name: measure(tokenizer, (document.text for part in splits for document in text.sample(part, size)))
+    labels = sorted({label for each in splits for label in text.parts(each)})
+
+    def measured(tokenizer: Tokenizer, label: str | None = None) -> Stats:
+        """With parts it reads all, or a small one might not be in the sample."""
+        documents = (d for each in splits for d in (text.documents(each) if labels else text.sample(each, size)))
+        return measure(tokenizer, (document.text for document in documents if label in (None, document.part)))
+
+    stats = [
+        TokenizerStats(
+            tokenizer=name,
+            split=split or splits[0],
+            parts={label: measured(tokenizer, label) for label in labels} or None,
+            **measured(tokenizer),
+        )
         for name, tokenizer in _load(tokenizers, text).items()
-    }
-    stats = [TokenizerStats(tokenizer=name, split=split or splits[0], **figures) for name, figures in found.items()]
-    return Shown(stats, lambda: part("table", stats_table(found)))
+    ]
+    return Shown(stats, lambda: "".join(part("table", table) for table in stats_tables(stats)))
+
+
+def stats_tables(stats: Sequence[TokenizerStats]) -> list[Table]:
+    parts = {each.tokenizer: each.parts for each in stats if each.parts}
+    return [stats_table({each.tokenizer: each for each in stats}), *([stats_by_part(parts)] if parts else [])]

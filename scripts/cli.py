@@ -12,7 +12,7 @@ from lmlab.configs import system
 from lmlab.configs.errors import UserError
 from lmlab.recipes.progress import Listener, listening
 
-from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, tokenizer, ui
+from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, search, tokenizer, ui
 from .terminal import TerminalListener, say, stderr
 
 # The libraries' own logs and bars would cut across ours, and none of them needs to call home.
@@ -36,6 +36,7 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [
     pretrain.pretrain,
     compare.compare,
+    search.search,
     ngram.ngram,
     data.data,
     score.score,

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from lmlab.configs.parsing import assignments, split_commas
 
-from .options import COMPARED, Budgeting, Configuring, Json, Out, Push, Reading, Tokenizers
-from .results import show_verdict
+from .options import COMPARED, Budgeting, By, Configuring, Json, Out, Push, Reading, Tokenizers, Workers
+from .results import runnable, show_verdict
 from .terminal import say, show_json, show_notes, show_table
 
 
@@ -14,7 +14,10 @@ def compare(
     *,
     tokenizers: Tokenizers = COMPARED,
     models: str = "gpt2",
+    budgets: int | None = None,
     seeds: int = 1,
+    by: By = None,
+    workers: Workers = None,
     match: str | None = None,
     sweep: tuple[str, ...] = (),
     out: Out = None,
@@ -23,38 +26,46 @@ def compare(
     budgeting: Budgeting = Budgeting(),
     configuring: Configuring = Configuring(),
 ) -> None:
-    """Train a model for each tokenizer under one budget, and rank them.
+    """Train models for each tokenizer at several budgets, and rank them.
 
     Parameters
     ----------
     models
         gpt2 (default), ngram, or both with a comma between them.
+    budgets
+        How many, each four times the last. Default: 3, up to the main budget. Any more lie above it.
     seeds
         How many times to train each GPT-2.
     match
-        What every model gets as much of as the first: flops (default), text, steps or time.
+        What every model gets as much of: flops (default), text, steps or time.
     sweep
         Values to try for each tokenizer, as in --sweep train.lr=0.01,0.02. May be repeated.
     """
     from lmlab.recipes import compare as recipe
-    from lmlab.recipes.report.columns import comparison_table
+    from lmlab.recipes.report.summaries import comparison_parts, summary_table
 
     result = recipe.compare(
         reading.corpus,
         tokenizers=tokenizers,
         models=models,
+        budgets=budgets,
         seeds=seeds,
+        by=by,
+        workers=workers,
         sweep={key: split_commas(values) for key, values in assignments(sweep).items()},
         match=match,
         out=out,
         push=push,
         **(reading.options() | budgeting.options() | configuring.options()),
     )
-    if json:
-        return show_json(result)
-    show_table(comparison_table(result))
-    show_verdict(result.verdict)
-    show_notes(result.notes)
-    if pushed := [row.hub_id for row in result.rows if row.hub_id]:
-        say(f"\nOn the local hub: {', '.join(pushed)}")
-    return say(f"\nReport: {Path(result.folder, 'report.html')}")
+    if result and json:
+        show_json(result)
+    elif result:
+        show_table(summary_table(result), comparison_parts(result))
+        show_verdict(result.verdict)
+        show_notes(result.notes)
+        say(f"\nReport:        {Path(result, 'report.html')}")
+        if pushed := [row.hub_id for row in result.rows if row.hub_id]:
+            say(f"Local hub:     {', '.join(pushed)}")
+        if result.next_command:
+            say(f"Larger budget: {runnable(result.next_command)}")

@@ -19,6 +19,8 @@ TokenizerName = Annotated[
     str | None,
     Parameter(help=f"{', '.join(KINDS)}, as in bpe:8192+phrases+case; or a file, a folder or a hub id. Default: bpe."),
 ]
+By = Annotated[str | None, Parameter(help="A field, file or folder. Each of its values is scored by itself too.")]
+Workers = Annotated[int | None, Parameter(help="How many runs to train at a time. Default: one for each core.")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"], Parameter(help="Where a GPT-2 runs. Default: the best one.")]
 Port = Annotated[int, Parameter(validator=validators.Number(gte=0, lte=65535))]
 FreeText = Annotated[str, Parameter(allow_leading_hyphen=True)]

@@ -32,6 +32,10 @@ def show_run(result: "RunResult") -> None:
     say(f"Try it:    {system.shell_command([command_name(), 'generate', result.folder, opening])}")
 
 
+def runnable(command: str) -> str:
+    return system.shell_command([command_name()]) + command.removeprefix("lmlab")
+
+
 def show_verdict(sentences: list[str]) -> None:
     explain(f"\n{sentences[0]}", "bold")
     for sentence in sentences[1:]:

@@ -2,7 +2,7 @@
 
 from lmlab.configs.errors import no_effect
 
-from .options import Device, Json, Model, Reading
+from .options import By, Device, Json, Model, Reading
 from .results import show_overlap
 from .terminal import say, show_json, show_table
 
@@ -11,6 +11,7 @@ def score(
     *models: Model,
     pairs: str | None = None,
     split: str | None = None,
+    by: By = None,
     reference: str | None = None,
     stride: int | None = None,
     device: Device = "auto",
@@ -31,7 +32,6 @@ def score(
         How far windows slide. Default: half the context.
     """
     from lmlab.recipes import score as recipe
-    from lmlab.recipes.report.tables import score_table
 
     options = reading.options()
     if options.pop("split") is False:
@@ -41,6 +41,7 @@ def score(
         corpus=reading.corpus,
         pairs=pairs,
         split=split,
+        by=by,
         reference=reference,
         stride=stride,
         device=device,
@@ -48,8 +49,8 @@ def score(
     )
     if json:
         return show_json(scores)
-    say(f"Scored {scores[0].scored}." + (f" The reference is {scores[0].reference}." if scores[0].reference else ""))
-    show_table(score_table([(found.model, found) for found in scores]))
+    say(f"Scored {scores[0].scored}.")
+    show_table(*recipe.score_tables(scores, by))
     for found in scores:
         if found.overlap_unknown:
             say(f"The text was not checked against the training text of {found.model}: it has moved or changed.")

@@ -65,7 +65,12 @@ def show_json(value: Any) -> None:
     print(json.dumps(value, indent=2, allow_nan=False))
 
 
-def show_table(table: Table) -> None:
+def show_table(*tables: Table | None) -> None:
+    for table in filter(None, tables):
+        _draw(table)
+
+
+def _draw(table: Table) -> None:
     drawn = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for column, title in enumerate(table.header):
         prose = column in table.prose

@@ -12,7 +12,7 @@ from lmlab.configs.system import shell_command
 from lmlab.recipes.base.formatting import counted
 from lmlab.tokenizer.spec import LOSSLESS_KINDS, parse_spec
 
-from .options import COMPARED, FreeText, Json, Reading, Tokenizers
+from .options import COMPARED, By, FreeText, Json, Reading, Tokenizers
 from .terminal import command_name, say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")
@@ -71,6 +71,7 @@ def stats(
     *,
     tokenizers: Tokenizers = _LOSSLESS,
     split: str | None = None,
+    by: By = None,
     json: Json = False,
     reading: Reading = Reading(),
 ) -> None:
@@ -82,10 +83,11 @@ def stats(
         Measure all of train, validation or test; or all, for a file that is held out already.
     """
     from lmlab.recipes.intake import read_corpus
-    from lmlab.recipes.report.tables import stats_table
-    from lmlab.recipes.tokenizing import tokenizer_stats
+    from lmlab.recipes.tokenizing import stats_tables, tokenizer_stats
 
-    corpus = read_corpus(reading.corpus, **replace(reading, no_split=reading.no_split or split == "all").options())
+    corpus = read_corpus(
+        reading.corpus, by=by, **replace(reading, no_split=reading.no_split or split == "all").options()
+    )
     found = tokenizer_stats(corpus, tokenizers=tokenizers, split=split)
     if json:
         return show_json(found)
@@ -93,4 +95,4 @@ def stats(
     say(f"Measured on {'all' if is_whole else f'the {split or corpus.held_out} split'} of {corpus.name}.")
     if trained and (is_whole or split == "train"):
         say(f"Trained on this same text, which flatters them: {', '.join(trained)}.")
-    return show_table(stats_table({each.tokenizer: each for each in found}))
+    return show_table(*stats_tables(found))

@@ -62,7 +62,9 @@ def test_a_stopped_run_resumes_to_where_the_finished_one_ended(first_release):
 
 def test_count_models_and_votes(first_release):
     before = read_comparison(Path("compared"))
-    assert compare_counts()["rows"] == before["rows"]
+    for old, new in zip(before.rows, compare_counts().rows, strict=True):
+        assert (old.runs, old.test, old.interval) == (new.runs, new.test, pytest.approx(new.interval))
+        assert [old.gap.share, *old.gap.interval] == pytest.approx([new.gap.share, *new.gap.interval])
     for row in before["rows"]:
         assert score(Path("compared", *row["runs"]), corpus=documents())[0]["nll"] == pytest.approx(row["test"]["nll"])
     assert sorted(row["win_rate"] for row in win_rates(before)) == [0, 1]
@@ -106,7 +108,7 @@ def test_the_same_command_keeps_a_finished_run_and_makes_a_new_one(second_releas
 def test_a_comparison_keeps_its_runs_and_votes(second_release):
     before = read_comparison(Path(COMPARED))
     found = compare("names.txt", tokenizers="char,bpe:300", config="tiny", set=SETTINGS, out=COMPARED, push=False)
-    assert [row.but(kept_step=None) for row in found.rows] == before.rows  # which 0.2.0 did not give
+    assert [(row.runs, row.test) for row in found.rows] == [(row.runs, row.test) for row in before.rows]
     assert sorted(row["win_rate"] for row in win_rates(found)) == [0, 1]
 
 

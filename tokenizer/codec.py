@@ -53,6 +53,11 @@ class Tokenizer:
     def __repr__(self) -> str:
         return f"<{self.kind} tokenizer of {self.size:,} tokens>"
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...], dict[str, object]]:
+        """A pickled backend forgets how it is to treat special tokens, so it is set up again."""
+        known: dict[str, object] = {"fingerprint": self.fingerprint, "stop_ids": self.stop_ids}
+        return Tokenizer, (self.backend, self.spec, self.end, self._unknown), known
+
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256((self.backend.to_str() + self.end).encode()).hexdigest()[:12]

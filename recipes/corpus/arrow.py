@@ -34,8 +34,8 @@ def read_documents(path: Path) -> Iterator[Document]:
         yield from map(Document, *(column.to_pylist() for column in batch.columns))
 
 
-def read_texts(path: Path) -> Iterator[str]:
-    return (text for batch in read_batches(path) for text in batch["text"].to_pylist())
+def read_texts(path: Path, column: str = "text") -> Iterator[str]:
+    return (text for batch in read_batches(path) for text in batch[column].to_pylist())
 
 
 def read_hashes(path: Path, column: str = "text") -> Hashes:

@@ -74,6 +74,11 @@ class Corpus:
     def texts(self, split: str) -> Iterator[str]:
         return read_texts(self.folder / f"{split}.arrow")
 
+    def parts(self, split: str) -> set[str]:
+        """The values of `corpus.by`, if it was read so."""
+        found = {document.part for document in self.documents(split)}
+        return found if any(found) else set()
+
     def sample(self, split: str, size: int) -> Iterator[Document]:
         return (piece for piece, _ in self.pieces(split, size))
 

@@ -22,6 +22,8 @@ class Document(NamedTuple):
     text: str
     group: str = ""
     fields: str = ""  # the row's other fields as JSON, where an export needs them
+    part: str = ""  # its value of corpus.by
+    stratum: str = ""  # and of corpus.stratify_by
 
 
 def sections(text: str, length: int, reach: float = 1.5) -> Iterator[str]:
@@ -64,4 +66,4 @@ def numbered(whole: Document, parts: Iterable[str], mark: str) -> Iterator[Docum
     parts = iter(parts)
     opening = list(itertools.islice(parts, 2))
     for number, text in enumerate(itertools.chain(opening, parts), 1):
-        yield Document(f"{whole.id}{mark}{number}" if len(opening) > 1 else whole.id, text, whole.group, whole.fields)
+        yield whole._replace(id=f"{whole.id}{mark}{number}" if len(opening) > 1 else whole.id, text=text)

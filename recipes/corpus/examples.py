@@ -24,10 +24,11 @@ class Example(NamedTuple):
     text: str  # scored
     ends: bool  # whether an end marker is scored after the text
     group: str = ""
+    part: str = ""
 
 
 def whole(documents: Iterable[Document]) -> Iterator[Example]:
-    return (Example(document.id, "", document.text, True, document.group) for document in documents)
+    return (Example(d.id, "", d.text, True, d.group, d.part) for d in documents)
 
 
 def pair(name: str, prompt: str, continuation: str) -> Example:

@@ -21,7 +21,7 @@ from .readers.gutenberg import without_gutenberg_wrapping
 from .readers.plain import list_length, passages
 from .readers.records import RECORD_FORMS, looks_like_json, notebook_text, read_rows
 from .readers.rows import find_field, path_within, values_at
-from .source import WHOLE, Source, Tally, printable, row_documents
+from .source import WHOLE, Source, Tally, file_labels, labelling, printable, row_documents
 from .split import SPLITS
 from .text import canonical
 
@@ -137,16 +137,17 @@ class _Reader:
         self, file: File, name: str, unit: str, tally: Tally, is_shareable: Callable[[Document], bool]
     ) -> Iterator[Document]:
         settings, is_new = self._settings, self._settings.rules > 1
-        groups = {None: "", "source": name, "file": name, "folder": name.rpartition("/")[0] or "."}
-        if settings.group_by not in groups:
-            raise UserError(f"{file} is plain text, with no field {settings.group_by}. Group by file or by folder.")
+        known, fields = file_labels(name) | {"source": name}, labelling(settings)
+        if missing := {*fields.values()} - {*known}:
+            raise UserError(f"{file} is plain text, with no field {min(missing)}. Go by file or by folder.")
+        labelled = Document(name, "", **{column: known[field] for column, field in fields.items()})
         is_notebook = is_new and file.form == ".ipynb"
         chunks = [notebook_text(file, settings.encoding)] if is_notebook else read_chunks(file, settings.encoding)
         # In source code, a marker inside a line is a string of the program's.
         texts: Iterator[str] = map(canonical, passages(chunks, tally.counts, inline=is_new and not file.is_code))
         if settings.trim_gutenberg:
             texts = map(partial(without_gutenberg_wrapping, counts=tally.counts), texts)
-        for passage in filter(is_shareable, numbered(Document(name, "", groups[settings.group_by]), texts, "#")):
+        for passage in filter(is_shareable, numbered(labelled, texts, "#")):
             whole = "a notebook's cells" if is_notebook else "a file"
             is_part = passage.id != name and unit == "file"
             yield from tally.units(passage, f"a passage of {whole}" if is_part else whole, unit)

@@ -37,7 +37,8 @@ def from_rows(texts: Texts, settings: CorpusSettings, description: str) -> Sourc
     def documents(split: str, tally: Tally) -> Iterator[Document]:
         for name in (name for name in given if splits[name] == split):
             rows = (as_row("row", number, value) for number, value in enumerate(given[name], 1))
-            yield from row_documents(rows, settings.source, "row" if split == WHOLE else name, settings, tally)
+            called = "row" if split == WHOLE else name
+            yield from row_documents(rows, settings.source, called, settings, tally, is_file=False)
 
     parts = {split: partial(documents, split) for split in splits.values() if split}
     content = xxhash.xxh3_128()

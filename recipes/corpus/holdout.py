@@ -14,13 +14,13 @@ from lmlab.configs.errors import UserError
 from lmlab.configs.record import Note
 from lmlab.configs.schema import CorpusSettings
 
-from ..base.formatting import counted, scaled
+from ..base.formatting import counted, scaled, some_of
 from ..progress import listener
 from .arrow import SCHEMA, read_batches, read_documents, read_hashes, read_sizes, read_texts, write_documents
 from .copies import Labels, join_overlapping, joined, label_copies
 from .documents import SECTIONS_PER_DOCUMENT, Document, in_sections
 from .seen import Memory, seen_by
-from .split import ENOUGH_UNITS, FEWEST_UNITS, MOST_HELD_OUT_BYTES, SPLITS, Quota, Sides, assign
+from .split import ENOUGH_UNITS, FEWEST_UNITS, MOST_HELD_OUT_BYTES, SPLITS, Quota, Sides, assign_by_stratum
 from .summary import Copies
 
 _SHORT_DOCUMENT = 200  # bytes
@@ -49,7 +49,7 @@ class HoldOut:
         """The default corpus keeps the split that published figures were measured on."""
         settings = self.settings
         is_default = settings.source == "sotu" and settings.documents in ("auto", "file") and settings.held_out == 0.05
-        return settings.rules > 1 and not is_default
+        return bool(settings.stratify_by) or (settings.rules > 1 and not is_default)
 
     def _note(self, code: str, text: str) -> None:
         self.notes.append(Note(code=code, text=text))
@@ -57,7 +57,9 @@ class HoldOut:
     def run(self) -> None:
         sizes = read_sizes(self._pool)
         quota = Quota(self.settings.held_out, int(sizes.sum()))
-        continues = self._cut(sizes, quota) if self.may_be_cut and not self.settings.group_by else None
+        strata = self._strata()
+        quotas = [quota.of_part(int(size)) for size in np.bincount(strata, sizes)] if strata.any() else [quota]
+        continues = self._cut(sizes, strata, quotas) if self.may_be_cut and not self.settings.group_by else None
         sizes, content = read_sizes(self._pool), read_hashes(self._pool)
         pinned = seen_by(self.base, read_texts(self._pool)) if self.base else np.zeros(len(sizes), dtype=bool)
         is_short = sizes < _SHORT_DOCUMENT
@@ -76,8 +78,9 @@ class HoldOut:
         if self.settings.group_by or len(first) > 1:
             units = joined(units, np.arange(len(units)), first[group_of])
         keys = groups if self.settings.group_by else content
-        sides = assign(units, keys, sizes, self.splits, quota, pinned, self._exactly)
+        sides = assign_by_stratum(self._strata(), units, keys, sizes, self.splits, quotas, pinned, self._exactly)
         if sides is not None:
+            self._tell_of_groups(sides)
             self._deal(sides, continues)
             self._remark(sides, group_of if len(first) > 1 else np.arange(len(sides)), quota, pinned)
             return
@@ -89,35 +92,56 @@ class HoldOut:
             tied = f", which copies of each other's text tie into {len(np.unique(units))}"
             raise UserError(
                 f"--group-by {self.settings.group_by} gives {len(first)} groups{tied * (len(first) > len(self.splits))}"
-                f", and a split needs {len(self.splits) + 1}. Group by another field, or leave the option out."
+                f", and a split needs {len(self.splits) + 1}. Group by another field, or leave the option out. "
+                + by_advice(self.settings.group_by)
             )
         else:
             self._note("no-split", "Nothing is held out: the text is too short or too repetitive to split.")
 
-    def _cut(self, sizes: NDArray[np.int64], quota: Quota) -> NDArray[np.bool_] | None:
-        """Cut the documents that are too long. Returns which sections go on from the one before, if any do."""
-        is_too_few = len(sizes) <= len(self.splits)
-        if self._exactly:
-            longest, length_in_bytes = quota.cut_for(sizes)
-            if sizes.max() <= longest and not is_too_few:
-                return None
-            characters = sum(map(len, itertools.islice(read_texts(self._pool), 1000)))
-            # A power of two, so that it stays the same as the text grows a little.
-            self.section_length = length = 2 ** int(math.log2(1.1 * length_in_bytes * characters / sizes[:1000].sum()))
-        elif len(sizes) >= 10 and sizes.max() <= sizes.sum() / 2:
-            return None
+    def _strata(self) -> Labels:
+        return np.unique(read_hashes(self._pool, "stratum"), return_inverse=True)[1]
 
-        def parts(document: Document, size: int) -> list[Document]:
+    def _tell_of_groups(self, sides: Sides) -> None:
+        """With few groups, the field is more likely one to score by."""
+        if not (field := self.settings.group_by):
+            return
+        groups = list(read_texts(self._pool, "group"))
+        train, test = (sorted({*itertools.compress(groups, sides == side)}) for side in (0, sides.max()))
+        if len(test) < FEWEST_UNITS:
+            self._note(
+                "few-groups",
+                f"--group-by {field} keeps each {field} on one side: the model learns from {some_of(train)}, and is "
+                f"tested only on {some_of(test)}, which it never saw. {by_advice(field)}",
+            )
+
+    def _cut(self, sizes: NDArray[np.int64], strata: Labels, quotas: Sequence[Quota]) -> NDArray[np.bool_] | None:
+        """Cut the documents that are too long. Returns which sections go on from the one before, if any do."""
+        is_too_few = np.bincount(strata) <= len(self.splits)
+        cuts: dict[int, tuple[float, int]] = {}  # by stratum: the longest to keep whole, and a section's characters
+        for stratum, quota in enumerate(quotas if self._exactly else ()):
+            own = sizes[strata == stratum]
+            longest, length_in_bytes = quota.cut_for(own)
+            if own.max() > longest or is_too_few[stratum]:
+                texts = itertools.compress(read_texts(self._pool), strata == stratum)
+                characters_per_byte = sum(map(len, itertools.islice(texts, 1000))) / own[:1000].sum()
+                # A power of two, so that it stays the same as the text grows a little.
+                cuts[stratum] = longest, 2 ** int(math.log2(1.1 * length_in_bytes * characters_per_byte))
+        if not cuts if self._exactly else len(sizes) >= 10 and sizes.max() <= sizes.sum() / 2:
+            return None
+        self.section_length = min((length for _, length in cuts.values()), default=None)
+
+        def parts(document: Document, size: int, stratum: int) -> list[Document]:
             if not self._exactly:
-                return _in_200_sections(document, 0 if is_too_few else 20_000)
-            if is_too_few:
+                return _in_200_sections(document, 0 if is_too_few[stratum] else 20_000)
+            longest, length = cuts.get(stratum, (math.inf, 0))
+            if is_too_few[stratum]:
                 return in_sections(document, length, shortest=0)
             return in_sections(document, length) if size > longest else [document]
 
         continues: list[bool] = []
 
         def documents(whole: Path) -> Iterator[Document]:
-            for cut in map(parts, read_documents(whole), sizes):
+            for cut in map(parts, read_documents(whole), sizes, strata):
                 continues.extend([False] + [True] * (len(cut) - 1))
                 yield from cut
 
@@ -170,6 +194,10 @@ class HoldOut:
         if self._exactly and "test" in self.splits:
             count, unit = len(np.unique(units[sides == 2])), "group" if self.settings.group_by else "document"
             self.notes += few_units(count, unit, "Add text, or raise --held-out.")
+
+
+def by_advice(field: str) -> str:
+    return f"To train on every {field} and score each by itself, use --by {field} with compare or score."
 
 
 def few_units(count: int, unit: str, remedy: str) -> list[Note]:

@@ -20,7 +20,7 @@ from .documents import STREAMED_SECTIONS, Document
 from .holdout import HoldOut, few_units
 from .seen import Memory, seen_by
 from .source import Source, Tally
-from .split import SPLITS
+from .split import MOST_PARTS, SPLITS
 from .summary import CorpusSummary, Excerpt, SplitSize
 
 _EXCERPT_CHARACTERS = 300
@@ -71,12 +71,16 @@ def prepare(
 
 def _read(source: Source, parts: Sequence[str], settings: CorpusSettings, tally: Tally) -> Iterator[Document]:
     with listener().task("Reading") as advance:
-        total = 0
+        total, labels = 0, set[tuple[str, str]]()
         for part in parts:
             for document in itertools.islice(source.parts[part](tally), settings.limit):
                 if (total + len(document.text)) // 10**6 > total // 10**6:
                     advance(0, f"{total / 1e6:,.0f} million characters")
                 total += len(document.text)
+                labels.add((document.part, document.stratum))
+                if len(labels) > MOST_PARTS and max(len({*side}) for side in zip(*labels, strict=True)) > MOST_PARTS:
+                    field = settings.by or settings.stratify_by
+                    raise UserError(f"--by {field} gives over {MOST_PARTS} parts. Choose a field with fewer values.")
                 yield document
 
 

@@ -59,6 +59,17 @@ class Source:
         return WHOLE not in self.parts
 
 
+def labelling(settings: CorpusSettings) -> dict[str, str]:
+    """The field that fills each of a document's labels."""
+    fields = {"group": settings.group_by, "part": settings.by, "stratum": settings.stratify_by}
+    return {column: field for column, field in fields.items() if field}
+
+
+def file_labels(name: str) -> dict[str, str]:
+    """What stands for a field where a document has none."""
+    return {"file": name, "folder": name.rpartition("/")[0] or "."}
+
+
 def row_documents(
     rows: Iterator[Row],
     origin: str,
@@ -66,13 +77,20 @@ def row_documents(
     settings: CorpusSettings,
     tally: Tally,
     is_shareable: Callable[[Document], bool] = bool,
+    is_file: bool = True,
 ) -> Iterator[Document]:
     """Errors name the rows' `origin`, and a row with no id of its own is called after `name`."""
     opening = list(itertools.islice(rows, min(settings.limit or _OPENING_ROWS, _OPENING_ROWS)))
     if not opening:
         return
     text, within = choose_text(opening, origin, settings), opening[0].within
-    identifier, group_by = find_field(opening[0].values, "id"), path_within(settings.group_by or "", within)
+    identifier, of_file = find_field(opening[0].values, "id"), file_labels(name) if is_file else {}
+
+    def label(row: Row, field: str) -> str:
+        if field in of_file and not find_field(opening[0].values, field):
+            return of_file[field]
+        return checked(read_fields(row.values, [path_within(field, within)])).strip()
+
     fields = f"field{'s' * (len(text.fields) > 1)} {joined_by('and', text.fields)}"
     kind = f"the {fields} of " + (f"an item of {within}" if within else "a row")
     for row in itertools.chain(opening, rows):
@@ -81,8 +99,8 @@ def row_documents(
             document = Document(
                 f"{name}:{row.number}" if given in (None, "") else printable(str(given)),
                 checked(text.read(row.values)),
-                checked(read_fields(row.values, [group_by])).strip() if group_by else "",
-                _other_fields(row, text.fields) if tally.with_fields else "",
+                fields=_other_fields(row, text.fields) if tally.with_fields else "",
+                **{column: label(row, field) for column, field in labelling(settings).items()},
             )
         except UserError as error:
             raise at_row(origin, row, error) from error

@@ -13,6 +13,8 @@ SPLITS = ("train", "validation", "test")
 ENOUGH_UNITS = 20  # on a held-out side, for an interval that is narrow enough to decide by
 FEWEST_UNITS = 5  # for any interval
 MOST_HELD_OUT_BYTES = 5_000_000  # on each side
+MOST_PARTS = 100
+_ENOUGH_FOR_A_PART, _MOST_OF_A_PART = 20_000, 0.15  # bytes and a share, on each side
 
 Sides = NDArray[np.int8]  # places in SPLITS
 
@@ -23,6 +25,10 @@ class Quota:
 
     share: float
     total_bytes: int
+
+    def of_part(self, size: int) -> "Quota":
+        """A small part gives a larger share, so that it can be scored by itself."""
+        return Quota(max(self.bytes / self.total_bytes, min(_ENOUGH_FOR_A_PART / size, _MOST_OF_A_PART)), size)
 
     @property
     def bytes(self) -> float:
@@ -85,6 +91,26 @@ def assign(
                 spare = np.flatnonzero((sides == 0) & (draws >= 0))
             sides[spare[np.argmax(draws[spare]) if side else np.argmin(draws[spare])]] = side
     return sides[units]
+
+
+def assign_by_stratum(
+    strata: Labels,
+    units: Labels,
+    keys: Hashes,
+    sizes: NDArray[np.int64],
+    held_out: Sequence[str],
+    quotas: Sequence[Quota],
+    pinned: NDArray[np.bool_],
+    exactly: bool,
+) -> Sides | None:
+    """`assign` within each stratum. A unit that lies in several goes with that of its first document."""
+    _, first, unit_of = np.unique(units, return_index=True, return_inverse=True)
+    sides = np.zeros(len(units), dtype=np.int8)
+    for stratum in np.unique(homes := strata[first][unit_of]):
+        own = homes == stratum
+        found = assign(units[own], keys[own], sizes[own], held_out, quotas[stratum], pinned[own], exactly)
+        sides[own] = 0 if found is None else found
+    return sides if sides.any() else None
 
 
 def _meet_quota(side: int, sides: Sides, draws: NDArray[np.float64], sizes: NDArray[np.float64], quota: Quota) -> None:

@@ -1,7 +1,7 @@
 """What a run learns from and is judged on: a corpus or pairs, under one tokenizer, with the reference beside it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -28,6 +28,10 @@ class TokenizedCorpus:
     reference: Tokenizer | None  # None with a lossy tokenizer, whose scores no reference can rescue
     pairs: Sequence[Example] = ()  # where there are any, a document's id is a place among them
     base_memories: Sequence[Path] = ()  # what a model that is continued had seen before
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Without the stream, which another process maps from the cache."""
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
     @cached_property
     def stream(self) -> Stream:

@@ -35,6 +35,8 @@ class Objective(torch.nn.Module):
         super().__init__()
         self.body, self.sparse, self._dtype, self._dropout, self._threads = body, sparse, dtype, dropout, threads
         tokens, *others = body.parameters()
+        # What is dropped depends on the parts, and must not depend on the threads.
+        self._parts = 2 if dropout and tokens.is_cpu else threads.count
         tokens.requires_grad_(sparse is None)
         self._weights, self.graphed = [sparse.in_use if sparse else tokens, *others], CudaGraphed(self._work)
 
@@ -95,7 +97,7 @@ class Objective(torch.nn.Module):
 
         inputs, targets = moved(inputs), moved(targets)
         sampled = (self.sparse.use(moved(tokens)), moved(bias)) if self.sparse else ()
-        if self._threads.count > 1:
+        if self._parts > 1:
             nll, *gradients = self._in_parts(inputs, targets, *sampled)
         else:  # shorter rows come in too many lengths to record
             is_full = inputs.shape[1] == self.body.config.n_positions
@@ -105,7 +107,7 @@ class Objective(torch.nn.Module):
         return {"loss": _KnownGradients.apply(nll, gradients, *self._weights) * weight}  # type: ignore[no-untyped-call]
 
     def _in_parts(self, inputs: Tensor, targets: Tensor, *sampled: Tensor) -> list[Tensor]:
-        count, _ = self._threads.count, self._twin  # made here, so that the threads do not race for it
+        count, _ = self._parts, self._twin  # made here, so that the threads do not race for it
         # Each part drops values by a generator of its own, so that it does not matter which draws first.
         generators = (torch.Generator().manual_seed(seed) for seed in torch.randint(2**62, (count,)).tolist())
         parts = zip(inputs.chunk(count), targets.chunk(count), generators, strict=False)

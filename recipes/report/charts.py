@@ -1,8 +1,10 @@
-"""Charts, as PNG files."""
+"""Charts, as files."""
 
 import itertools
+import math
+import re
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +12,22 @@ import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from ..base.formatting import scaled
 from ..base.storage import atomic
-from ..runs.results import Row, RunResult
+from ..runs.results import Comparison, Result, RunResult, Search
+from .summaries import final_trials, ranked_rows
 from .table import harmless
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+_MARKERS = "os^Dv"
 _AXES = {"flops": "Training compute (FLOP)", "bytes": "Text seen (bytes)", "seconds": "Training time (seconds)"}
 _STYLE: Any = {
     "font.size": 12,
     "text.parse_math": False,  # a name with $ in it stays text
+    "pdf.fonttype": 42,  # journals refuse the default
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#888888",
@@ -35,21 +40,37 @@ _STYLE: Any = {
 }
 
 
-def write_charts(folder: Path, runs: Mapping[str, Sequence[RunResult]], rows: Sequence[Row]) -> list[Path]:
-    """`runs` has each row's results under its name. Returns the files written."""
-    curves = {
-        name: seeds
-        for name, seeds in runs.items()
-        if len(seeds[0].checks) > 1 and seeds[0].checks[0].validation_bits_per_byte
-    }
-    paths = []
+Charts = Iterator[tuple[str, Axes]]
+Sizes = Mapping[str, Sequence[tuple[int, float]]]  # for each family, vocabulary sizes and their bits per byte
+
+
+def write_charts(result: Result, runs: Mapping[str, Sequence[RunResult]]) -> None:
+    """`runs` has each row's results under its name. Charts that rank tokenizers are vectors too, for papers."""
+    folder, forms = Path(result, "charts"), ("png",) if isinstance(result, RunResult) else ("png", "svg", "pdf")
     with rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the table beside the chart has the name in full
-        for measure in _AXES if curves else ():
-            paths.append(_save(_learning_curves(curves, measure), folder / f"curves-{measure}.png"))
-        if sized := _size_series(rows):
-            paths.append(_save(_by_vocabulary(sized), folder / "vocabulary.png"))
-    return paths
+        written = {path for name, axes in _charts(result, runs) for path in _save(axes, folder / name, forms)}
+    for stale in {path for form in forms for path in folder.glob(f"*.{form}")} - written:
+        stale.unlink()
+
+
+def _charts(result: Result, runs: Mapping[str, Sequence[RunResult]]) -> Charts:
+    if isinstance(result, Search):
+        trials = [(t.family, t.vocabulary, t.bits_per_byte) for t in final_trials(result)]
+        yield "vocabulary", _by_vocabulary(_by_family(trials), "Validation bits per byte")
+    if isinstance(result, Comparison):
+        yield from _by_budget(result)
+        rows = [
+            (re.sub(r":\d+", "", row.tokenizer) + " n-gram" * bool(row.order), row.tokenizer_stats.vocabulary, bits)
+            for row, bits in ((row, row.test.bits_per_byte) for row in ranked_rows(result))
+        ]
+        if sized := {family: some for family, some in _by_family(rows).items() if len(some) > 1}:
+            yield "vocabulary", _by_vocabulary(sized, "Test bits per byte")
+    curves = {
+        n: seeds for n, seeds in runs.items() if seeds[0].checks[1:] and seeds[0].checks[0].validation_bits_per_byte
+    }
+    for measure in _AXES if curves else ():
+        yield f"curves-{measure}", _learning_curves(curves, measure)
 
 
 def _axes(x_label: str, y_label: str) -> Axes:
@@ -60,13 +81,37 @@ def _axes(x_label: str, y_label: str) -> Axes:
     return axes
 
 
-def _save(axes: Axes, path: Path) -> Path:
+def _save(axes: Axes, stem: Path, forms: Sequence[str]) -> Iterator[Path]:
     figure = axes.figure
     assert isinstance(figure, Figure)
-    figure.legend(loc="outside upper center", ncols=3)
-    with atomic(path) as draft:
-        figure.savefig(draft, format="png", dpi=160)
-    return path
+    longest = max(map(len, axes.get_legend_handles_labels()[1]))
+    figure.legend(loc="outside upper center", ncols=3 if longest < 16 else 2 if longest < 26 else 1)
+    for form in forms:
+        with atomic(path := stem.with_suffix(f".{form}")) as draft:
+            figure.savefig(draft, format=form, dpi=160)
+        figure.set_layout_engine("none")  # it is laid out now
+        yield path
+
+
+def _by_budget(result: Comparison) -> Charts:
+    rows = [row for row in ranked_rows(result) if row.steps]
+    if len(result.budgets) < 2 or not rows:
+        return
+    quality, gaps = (_axes(_AXES["flops"], label) for label in ("Test bits per byte", "More bits than the best"))
+    for row, colour, marker in zip(rows, itertools.cycle(_COLOURS), itertools.cycle(_MARKERS)):
+        sound = [at for at in row.budgets if at.test and not at.fault]
+        style: Any = {"color": colour, "marker": marker, "label": harmless(row.tokenizer)}
+        x, y = np.array([(at.flops, at.test and at.test.bits_per_byte) for at in sound], dtype=float).T
+        quality.plot(x, y, **style)
+        shares = [at.gap.share if at.gap else 0 if row.best else np.nan for at in sound]
+        gaps.plot(x, shares, **style)
+        ends = [at.gap.interval if at.gap and at.gap.interval else [np.nan] * 2 for at in sound]
+        gaps.fill_between(x, *np.transpose(ends), color=colour, alpha=0.12, linewidth=0)
+    gaps.yaxis.set_major_formatter(PercentFormatter(1))
+    for axes in (quality, gaps):
+        axes.set_xticks(result.budgets if result.match == "flops" else [at.flops or 0 for at in rows[0].budgets])
+        axes.minorticks_off()
+    yield from (("budgets", quality), ("gaps", gaps))
 
 
 def _learning_curves(curves: Mapping[str, Sequence[RunResult]], measure: str) -> Axes:
@@ -95,21 +140,19 @@ def _learning_curves(curves: Mapping[str, Sequence[RunResult]], measure: str) ->
     return axes
 
 
-def _size_series(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """The kinds of tokenizer that were tried at more than one size."""
-    series: dict[str, list[Row]] = {}
-    for row in sorted(rows, key=lambda row: row.tokenizer_stats.vocabulary):
-        if row.test.bits_per_byte:
-            series.setdefault(row.tokenizer.partition(":")[0] + " n-gram" * bool(row.order), []).append(row)
-    return {kind: some for kind, some in series.items() if len(some) > 1}
+def _by_family(points: Iterable[tuple[str, int, float | None]]) -> Sizes:
+    families: dict[str, list[tuple[int, float]]] = {}
+    for family, size, bits in points:
+        if bits:
+            families.setdefault(family, []).append((size, bits))
+    return families
 
 
-def _by_vocabulary(series: Mapping[str, Sequence[Row]]) -> Axes:
-    axes = _axes("Vocabulary size", "Test bits per byte")
-    sizes = {kind: [row.tokenizer_stats.vocabulary for row in rows] for kind, rows in series.items()}
-    for (kind, rows), colour in zip(series.items(), itertools.cycle(_COLOURS)):
-        axes.plot(sizes[kind], [row.test.bits_per_byte or 0 for row in rows], color=colour, marker="o", label=kind)
-    ticks = sorted({size for some in sizes.values() for size in some})
+def _by_vocabulary(families: Sizes, label: str) -> Axes:
+    axes = _axes("Vocabulary size", label)
+    for (family, points), colour, marker in zip(families.items(), itertools.cycle(_COLOURS), itertools.cycle(_MARKERS)):
+        axes.plot(*np.transpose(sorted(points)), color=colour, marker=marker, label=harmless(family))
+    ticks = sorted({2 ** round(math.log2(size)) for points in families.values() for size, _ in points})
     axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.minorticks_off()
     return axes

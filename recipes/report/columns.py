@@ -1,4 +1,4 @@
-"""The table of a comparison. Each of its figures is one entry here, for the terminal, the report and the CSV file."""
+"""The full table of a comparison. Each of its figures is one entry here, for the report and the files beside it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,7 +36,12 @@ QUALITY = (
     Column("Reference perplexity", "reference_perplexity", lambda row: row.test.reference_perplexity, perplexity),
     Column("95% interval", "interval", lambda row: row.interval, interval),
     Column("Above the lowest", "difference", lambda row: row.difference, _above),
-    Column("95% interval of that", "difference_interval", lambda row: row.difference_interval, _paired_interval),
+    Column(
+        "Paired 95% interval, which decides",
+        "difference_interval",
+        lambda row: row.difference_interval,
+        _paired_interval,
+    ),
     Column(
         "On continuations",
         "continuation_reference_perplexity",

@@ -30,6 +30,11 @@ def result_text(result: Result) -> str:
 
 
 def result_html(result: Result) -> str:
-    charts = {name: image for name, image in charts_in(Path(result)).items() if name in ("curves-flops", "vocabulary")}
+    drawn = charts_in(Path(result))
+    charts = {
+        name: drawn[name]
+        for name in ("budgets" if "budgets" in drawn else "curves-flops", "vocabulary")
+        if name in drawn
+    }
     cell = templates().get_template("cell.html.jinja")
     return cell.render(result=result, verdict=verdict_of(result), table=main_table(result), charts=charts)

@@ -1,4 +1,4 @@
-"""The report of a run or a comparison, and a model's card."""
+"""The report of a run, a comparison or a search, and a model's card."""
 
 import base64
 from collections.abc import Mapping, Sequence
@@ -18,10 +18,10 @@ from lmlab.tokenizer.stats import Stats
 from ..base import formatting
 from ..base.storage import write_text
 from ..corpus.corpus import Corpus
-from ..runs.folder import read_run
-from ..runs.results import Comparison, Result, Row, RunResult
+from ..runs.folder import is_finished, read_run
+from ..runs.results import Comparison, Result, RunResult, Search
 from ..scoring.surprise import FREQUENT, KINDS
-from . import columns, tables
+from . import columns, summaries, tables
 from .table import Table, csv_text, harmless, markdown_text
 from .verdict import method, verdict_of
 from .votes import votes_table, win_rates
@@ -43,7 +43,9 @@ def templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(harmless=harmless, markdown=markdown_text)
-    environment.globals.update(tables=tables, columns=columns, formatting=formatting, darkest_bits=DARKEST_BITS)
+    environment.globals.update(
+        tables=tables, columns=columns, summaries=summaries, formatting=formatting, darkest_bits=DARKEST_BITS
+    )
     return environment
 
 
@@ -54,7 +56,9 @@ def part(name: str, *arguments: object) -> Markup:
 
 def main_table(result: Result) -> Table | None:
     if isinstance(result, Comparison):
-        return columns.comparison_table(result)
+        return summaries.summary_table(result)
+    if isinstance(result, Search):
+        return summaries.trials_table(result, is_final=True)
     return tables.run_scores(result) if isinstance(result, RunResult) and result.test else None
 
 
@@ -65,36 +69,46 @@ def charts_in(folder: Path) -> dict[str, str]:
 def write_run_report(result: RunResult) -> None:
     runs = {result.tokenizer: [result]}
     if len(result.checks) > 1:
-        _draw(result, runs, [])
+        _draw(result, runs)
     scores = {result.model: result.test} | (result.baselines or {})
     values = [[name, *score.values()] for name, score in scores.items() if score]
-    _write(result, runs, [["model", *(result.test or ())], *values], votes=None)
+    _write("run", result, runs, main_table(result), [["model", *(result.test or ())], *values])
 
 
 def write_comparison_report(result: Comparison, redraw: bool = True) -> None:
-    runs = {columns.row_name(row, result): [read_run(Path(result, run)) for run in row.runs] for row in result.rows}
+    """A row whose run folder is gone keeps its place in the tables."""
+    rows = [*summaries.ranked_rows(result), *(row for row in result.rows if not row.gap)]
+    folders = {columns.row_name(row, result): [Path(result, run) for run in row.runs] for row in rows}
+    runs = {name: list(map(read_run, seeds)) for name, seeds in folders.items() if all(map(is_finished, seeds))}
     if redraw:
-        _draw(result, runs, result.rows)
-    rates = win_rates(result)
-    _write(result, runs, columns.comparison_values(result), votes_table(rates) if rates else None)
+        _draw(result, runs)
+    votes = votes_table(rates) if (rates := win_rates(result)) else None
+    _write("comparison", result, runs, columns.comparison_table(result), columns.comparison_values(result), votes=votes)
 
 
-def _draw(result: Result, runs: Runs, rows: Sequence[Row]) -> None:
+def write_search_report(result: Search) -> None:
+    _draw(result, {})
+    values = [list(result.trials[0]), *(list(trial.values()) for trial in result.trials)]
+    _write("search", result, {}, main_table(result), values)
+
+
+def _draw(result: Result, runs: Runs) -> None:
     from .charts import write_charts  # matplotlib takes longer to import than counting takes
 
-    folder = Path(result, "charts")
-    for stale in {*folder.glob("*.png")} - {*write_charts(folder, runs, rows)}:
-        stale.unlink()
+    write_charts(result, runs)
 
 
-def _write(result: Result, runs: Runs, values: Sequence[Sequence[object]], votes: Table | None) -> None:
+def _write(
+    page: str, result: Result, runs: Runs, full: Table | None, values: Sequence[Sequence[object]], **more: object
+) -> None:
     folder, firsts = Path(result), {name: seeds[0] for name, seeds in runs.items()}
-    if table := main_table(result):
-        write_text(folder / "table.md", f"{table.markdown()}\n{markdown_text(table.caption)}\n")
+    if (table := main_table(result)) and full:
+        write_text(folder / "table.md", f"{full.markdown()}\n{markdown_text(full.caption)}\n")
         write_text(folder / "table.csv", csv_text(values))
-    template = templates().get_template("report.html.jinja")
+        write_text(folder / "table.tex", table.latex())
     words = {"verdict": verdict_of(result), "method": method(result, list(firsts.values()))}
-    shown = {"table": table, "charts": charts_in(folder), "kinds": _kinds_table(runs), "votes": votes}
+    shown = {"table": table, "charts": charts_in(folder), "kinds": _kinds_table(runs), **more}
+    template = templates().get_template(f"{page}.html.jinja")
     write_text(folder / "report.html", template.render(result=result, runs=firsts, **words, **shown))
 
 

@@ -8,6 +8,12 @@ from dataclasses import dataclass
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$]|:(?=//)")
+_LATEX = str.maketrans(
+    {sign: f"\\{sign}" for sign in "&%$#_{}"}
+    | {sign: f"{{{sign}}}" for sign in "[*"}  # after a line's end, these would be its options
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "±": r"$\pm$", "×": r"$\times$", "−": "$-$", "–": "--"}
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,13 @@ class Table:
         lines = [map(markdown_text, self.header), rule, *(map(markdown_text, row) for row in self.rows)]
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
+    def latex(self) -> str:
+        """A tabular with the rules of the booktabs package."""
+        header, *rows = (" & ".join(map(latex_text, cells)) + r" \\" for cells in [self.header, *self.rows])
+        sides = "".join("l" if column in self.prose else "r" for column in range(len(self.header)))
+        lines = [rf"\begin{{tabular}}{{{sides}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+        return "\n".join([r"% Needs \usepackage{booktabs}", *lines, r"\end{tabular}", ""])
+
 
 def harmless(text: str) -> str:
     """Spell out the characters that steer a terminal or reorder a line."""
@@ -34,6 +47,10 @@ def harmless(text: str) -> str:
 
 def markdown_text(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", harmless(text)).replace("\n", " ↵ ")
+
+
+def latex_text(text: str) -> str:
+    return harmless(text).translate(_LATEX)
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:

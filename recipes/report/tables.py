@@ -103,6 +103,12 @@ def stats_table(stats: Mapping[str, Stats]) -> Table:
     return Table([*header, "Rényi efficiency", "Round trip", "Encoding MB/s"], rows, caption=caption).transposed()
 
 
+def stats_by_part(stats: Mapping[str, Mapping[str, Stats]]) -> Table:
+    """`stats` has each tokenizer's, by part."""
+    rows = [[name, *(number(each.bytes_per_token, 2) for each in parts.values())] for name, parts in stats.items()]
+    return Table(["Bytes per token in", *(part or "(none)" for part in next(iter(stats.values())))], rows).transposed()
+
+
 def loss_sentence(stats: Stats) -> str:
     """It follows the tokenizer's name."""
     changes = [

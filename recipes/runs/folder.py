@@ -17,7 +17,7 @@ from ..base.formatting import some_of
 from ..base.storage import read_json, sweep, write_json, write_text, writing_to
 from ..corpus.source import printable
 from . import migration
-from .results import FORMAT, Comparison, Result, RunResult
+from .results import FORMAT, Comparison, Result, RunResult, Search
 
 MANIFEST = "lmlab.json"
 Identity = dict[str, object]  # settings by their dotted keys, and fingerprints
@@ -46,6 +46,10 @@ def read_run(folder: Path) -> RunResult:
 
 def read_comparison(folder: Path) -> Comparison:
     return _read(Comparison, folder)
+
+
+def read_search(folder: Path) -> Search:
+    return _read(Search, folder)
 
 
 def _read(kind: type[Kind], folder: Path) -> Kind:

@@ -1,6 +1,7 @@
 """What a run of format 1, made by lmlab 0.1 or 0.2, needs to open as it was."""
 
 import contextlib
+import math
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +25,12 @@ _KEYS = {
     "the tokenizer's fingerprint": "tokenizer_fingerprint",
     "the reference's fingerprint": "reference_fingerprint",
     "the base model's fingerprint": "base_fingerprint",
-    "the first tokenizer, which sets the budget,": "first_tokenizer",
 }
+_OF_THE_FIRST_TOKENIZER = (
+    "the first tokenizer, which sets the budget,",
+    "the tokenizer's fingerprint",
+    "the reference's fingerprint",
+)
 
 
 def upgraded(stored: Any, key: str = "") -> Any:
@@ -33,11 +38,27 @@ def upgraded(stored: Any, key: str = "") -> Any:
     if isinstance(stored, list):
         return [upgraded(item, key) for item in stored]
     if isinstance(stored, dict):
+        if stored.get("the command") == "compare":  # it no longer matters which tokenizer is named first
+            stored = {key: value for key, value in stored.items() if key not in _OF_THE_FIRST_TOKENIZER}
+        if stored.get("format") == 1 and "verdict" in stored:
+            stored = stored | {"rows": _with_gaps(stored["rows"])}
         problem = {"problem": _PROBLEMS.get(stored["reason"])} if stored.get("reason") else {}
         return problem | {_KEYS.get(key, key): upgraded(value, key) for key, value in stored.items()}
     if key == "notes":
         return {"code": "discounts" if "Kneser-Ney" in stored else "earlier", "text": stored}
     return stored
+
+
+def _with_gaps(rows: list[Any]) -> list[Any]:
+    """Format 1 has a row's distance from the best only in perplexity."""
+    lowest = next((row["test"]["reference_perplexity"] for row in rows if row["best"]), 0)
+
+    def gap(row: Any) -> dict[str, object]:
+        differences = [row["difference"], *(row["difference_interval"] or ())]
+        share, *ends = (math.log(max(lowest + difference, 1e-9), lowest) - 1 for difference in differences)
+        return {"share": share, "interval": ends or None}
+
+    return [row if row["difference"] is None else row | {"gap": gap(row)} for row in rows]
 
 
 def is_format_1(run: Path) -> bool:

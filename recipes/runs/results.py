@@ -1,6 +1,7 @@
 """What a run and a comparison find, as result.json holds it."""
 
 from dataclasses import field
+from typing import Literal
 
 from lmlab.configs.record import Note, Record
 from lmlab.tokenizer.stats import Stats
@@ -10,8 +11,9 @@ from ..corpus.summary import CorpusSummary
 from ..sampling.evidence import Evidence
 from ..sampling.inspection import Check
 from ..scoring.pool import Score
-from ..scoring.ranking import Lead, Rank
+from ..scoring.ranking import Gap, Lead, Rank, RankedScore
 from ..scoring.surprise import Surprise
+from ..scoring.trends import Pair
 
 FORMAT = 2
 
@@ -114,6 +116,7 @@ class Result(Record):
 
 class RunResult(Result, Evaluation, Fit):
     test: Score | None
+    validation: Score | None = None  # in its place, in a search
     lead: Lead | None = None  # over the count baseline
     documents: Extremes | None = None
     surprise: Surprise | None = None
@@ -122,12 +125,29 @@ class RunResult(Result, Evaluation, Fit):
     snapshot_step: int | None = None
 
 
+Fault = Literal["starved", "diverged"]
+
+
+class AtBudget(Record):
+    """A row's model at one of the budgets."""
+
+    flops: int | None
+    test: Score | None
+    steps: int | None
+    epochs: float | None
+    runs: list[str]
+    fault: Fault | None  # which keeps it from being ranked
+    gap: Gap | None = None  # to the row that is best at the largest budget
+
+
 class Row(Evaluation, Cost, Rank):
     test: Score  # at the mean NLL of its seeds
     swept: dict[str, object]
     runs: list[str]  # their folders within the comparison's, one for each seed
     seed_perplexities: list[float | None]
     count_model_wins: bool | None = None
+    budgets: list[AtBudget] = field(default_factory=list)  # the least first; the rest of the row is the last one's
+    parts: dict[str, RankedScore] | None = None
 
 
 class Comparison(Result):
@@ -137,6 +157,34 @@ class Comparison(Result):
     grouped: bool
     seeds: int
     match: str
-    budget: float | None  # in the unit of `match`
+    budget: float | None  # the largest, in the unit of `match`
+    notes: list[Note]
+    hardware: str | None
+    budgets: list[float] = field(default_factory=list)
+    pairs: list[Pair] = field(default_factory=list)  # of ranked rows, in the order of their ranks
+    seed_luck: float | None = None  # the standard deviation of a model's bits from seed to seed, as a share
+    diverged: list[str] = field(default_factory=list)  # tokenizers that have no row
+    by: str | None = None
+    next_command: str | None = None  # adds a larger budget
+
+
+class Trial(Record):
+    tokenizer: str
+    family: str  # its kind and options
+    vocabulary: int
+    flops: float
+    bits_per_byte: float | None  # on validation; None for a run that was starved or diverged
+    run: str | None
+
+
+class Search(Result):
+    verdict: list[str]
+    best: str
+    default: str
+    budget: float  # in FLOPs, of each finalist
+    trials: list[Trial]
+    test: dict[str, Score]  # of the best and the default
+    gap: Gap | None  # of the default to the best, on the test split
+    pretrain_command: str
     notes: list[Note]
     hardware: str | None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lmlab.configs.load import changed, differences, flatten, load_settings
+from lmlab.configs.load import SHORT_NAMES, changed, differences, flatten, load_settings
 from lmlab.configs.schema import Settings
 from lmlab.configs.system import shell_command
 
@@ -19,6 +19,7 @@ from .results import Fit
 FROM_PYTHON = "texts"  # the source of a corpus that has no name
 # These change no figure. Text and tokenizers are known by their fingerprints, wherever they lie.
 _INCIDENTAL = ("preset", "corpus.source", "train.report_to")
+_AS_FLAGS = ("tokenizer", "steps", "minutes", "flops", "seed", "init_from", "documents", "text_field", "group_by")
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class RunSpec:
         return replace(self, settings=changed(self.settings, changes))
 
     @property
+    def is_brief(self) -> bool:
+        return self.kind.is_neural and self.settings.train.checks == 0
+
+    @property
     def name(self) -> str:
         sections, tokenizer = self.kind.sections, self.settings.tokenizer
         if self.kind.is_neural:
@@ -75,17 +80,19 @@ class RunSpec:
 
     @property
     def identity(self) -> Identity:
-        return self.identified(self.kind.command, self.kind.sections)
-
-    def identified(self, command: str, sections: Collection[str]) -> Identity:
         """Everything that decides the outcome."""
+        return self.shared_identity(self.kind.command, self.kind.sections) | {
+            "tokenizer_fingerprint": self.data.tokenizer.fingerprint,
+            "reference_fingerprint": self.data.reference and self.data.reference.fingerprint,
+            "base_fingerprint": self.base_fingerprint,
+        }
+
+    def shared_identity(self, command: str, sections: Collection[str]) -> Identity:
+        """What the runs of a comparison have in common."""
         data, values = self.data, flatten(self.settings.model_dump(include=set(sections)))
         return {key: value for key, value in values.items() if key not in _INCIDENTAL} | {
             "command": command,
             "data_fingerprint": digest(data.pairs)[:12] if data.pairs else data.corpus.fingerprint,
-            "tokenizer_fingerprint": data.tokenizer.fingerprint,
-            "reference_fingerprint": data.reference and data.reference.fingerprint,
-            "base_fingerprint": self.base_fingerprint,
         }
 
 
@@ -95,12 +102,28 @@ def _departures(settings: Settings, sections: Collection[str], defaults: Mapping
     return {key: value for key, value in found.items() if key.partition(".")[0] in sections}
 
 
-def command_line(command: str, settings: Settings, sections: Collection[str], *options: str) -> str:
+def command_line(
+    command: str, settings: Settings, sections: Collection[str], *options: str, out: str | Path | None = None
+) -> str:
     """The command that repeats a run."""
     unusual = _departures(settings, sections, {})
-    source = unusual.pop("corpus.source", None)
-    words = ["lmlab", command, *(["--corpus", str(source)] if source else []), *options]
-    words += ["--config", settings.preset] if settings.preset != "default" else []
+    flags = {key: f"--{name.replace('_', '-')}" for name, key in SHORT_NAMES.items() if name in _AS_FLAGS}
+    flags |= {"corpus.source": "--corpus"}
+    if settings.corpus.by == settings.corpus.stratify_by and command == "compare":
+        unusual.pop("corpus.stratify_by", None)
+        flags["corpus.by"] = "--by"
+    if command == "compare" and (unusual.get("compare.flops_share") != 1 or not unusual.get("train.flops")):
+        del flags["train.flops"]  # which would be the whole budget, and not a share of it
+    else:
+        unusual.pop("compare.flops_share", None)
+    words = ["--config", settings.preset] if settings.preset != "default" else []
     for key, value in unusual.items():
-        words += ["--set", f"{key}={'null' if value is None else value}"]
-    return shell_command(words)
+        text = (
+            "null"
+            if value is None
+            else f"{value:g}"
+            if key == "train.flops" and float(f"{value:g}") == value
+            else value
+        )
+        words += [flags[key], str(text)] if key in flags and value is not None else ["--set", f"{key}={text}"]
+    return shell_command(["lmlab", command, *words, *options, *(["--out", str(out)] if out else [])])

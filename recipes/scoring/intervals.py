@@ -1,6 +1,6 @@
 """95% intervals for pooled scores, from few documents of unequal length and few seeds."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,18 @@ from ..corpus.split import FEWEST_UNITS
 Interval = tuple[float, float]
 
 
-def ratio_interval(nll: Floats, counts: Floats, seed_means: Sequence[Floats], comparisons: int = 1) -> Interval | None:
+class Luck(NamedTuple):
+    """How much a figure varies from seed to seed."""
+
+    variance: float
+    freedom: int  # degrees of it
+
+
+def ratio_interval(nll: Floats, counts: Floats, luck: Luck | None = None, comparisons: int = 1) -> Interval | None:
     """A jackknife-t interval for Σ nll / Σ counts over independent units (documents, or groups of them).
 
-    `nll` is a mean over seeds, or a difference of two such means. `seed_means` has, for each side, that ratio under
-    each seed. The level is shared among `comparisons` (Bonferroni).
+    `nll` is a mean over seeds, or a difference of such means, and `luck` is that of the ratio. The level is shared
+    among `comparisons` (Bonferroni).
     """
     from scipy.special import stdtrit  # slow to import, and only a comparison needs it
 
@@ -25,7 +32,7 @@ def ratio_interval(nll: Floats, counts: Floats, seed_means: Sequence[Floats], co
     # Long documents carry most of the weight, which leaves fewer degrees of freedom than there are documents.
     effective_units = counts.sum() ** 2 / np.square(counts).sum()
     parts = [((units - 1) * left_out.var(), max(effective_units - 1, 1))]
-    parts += [(means.var(ddof=1) / len(means), len(means) - 1) for means in seed_means if len(means) > 1]
+    parts += [luck] if luck else []
     variance = sum(part for part, _ in parts)
     freedom = variance**2 / sum(part**2 / degrees for part, degrees in parts) if variance else 1  # Welch-Satterthwaite
     margin = stdtrit(freedom, 1 - 0.025 / comparisons) * np.sqrt(variance)

@@ -1,6 +1,8 @@
-"""Rank rows that were scored on the same documents, with an interval for each and for its distance from the best."""
+"""Rank models that were scored on the same documents, with an interval for each and for every gap between two."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +10,11 @@ from numpy.typing import NDArray
 from lmlab.configs.record import Record
 
 from ..base.model import Floats
-from .intervals import Interval, ratio_interval
+from .intervals import Interval, Luck, ratio_interval
 from .pool import Score
 from .score import Scored
+
+Seeds = Sequence[Scored]  # one model, trained once or more
 
 
 class Lead(Record):
@@ -19,20 +23,125 @@ class Lead(Record):
     grouped: bool
 
 
+class Gap(Record):
+    """How many more bits one model needs than another, as a share of the other's."""
+
+    share: float
+    interval: list[float] | None  # 95%
+
+    @property
+    def is_clear(self) -> bool:
+        return bool(self.interval and (self.interval[0] > 0 or self.interval[1] < 0))
+
+
 class Rank(Record):
     best: bool
-    interval: list[float] | None
+    interval: list[float] | None  # of reference perplexity, as are the next two
     difference: float | None  # from the best
     difference_interval: list[float] | None
+    gap: Gap | None = None  # the same in bits
 
 
-def mean_score(seeds: Sequence[Scored]) -> Score:
+class RankedScore(Score, Rank):
+    pass
+
+
+UNRANKED = Rank(best=False, interval=None, difference=None, difference_interval=None)
+
+
+@dataclass(frozen=True)
+class Entry:
+    seeds: Seeds
+    has_luck: bool = True  # a count model has none
+
+    @cached_property
+    def nll(self) -> Floats:
+        """Of each unit, at the mean of the seeds."""
+        return np.bincount(units_of(self.seeds[0]), _nll(self.seeds).mean(axis=0)).astype(float)
+
+    @cached_property
+    def counts(self) -> Floats:
+        return np.bincount(units_of(self.seeds[0]), self.seeds[0].columns["reference_tokens"]).astype(float)
+
+    @property
+    def loss(self) -> float:
+        """In nats for each token of the reference."""
+        return float(self.nll.sum() / self.counts.sum())
+
+    def of_part(self, name: str) -> "Entry":
+        return replace(self, seeds=[seed.of_part(name) for seed in self.seeds])
+
+
+@dataclass(frozen=True)
+class Judge:
+    """`repeats` are models that were trained under several seeds, and show how much a seed matters."""
+
+    repeats: Iterable[Seeds] = ()
+    rivals: int = 2  # the best is itself chosen from the data, so intervals of gaps hold together over every pair
+
+    @cached_property
+    def luck(self) -> Luck | None:
+        """Of the log of a model's NLL, pooled over the models."""
+        logs = [np.log(_nll(seeds).sum(axis=1)) for seeds in self.repeats if len(seeds) > 1]
+        freedom = sum(len(some) - 1 for some in logs)
+        return Luck(sum(len(some) * some.var() for some in logs) / freedom, freedom) if logs else None
+
+    def _interval(self, terms: Sequence[tuple[float, Entry]], comparisons: int) -> Interval | None:
+        """For a weighted sum of losses."""
+        spread = sum((weight * entry.loss) ** 2 / len(entry.seeds) for weight, entry in terms if entry.has_luck)
+        luck = self.luck and self.luck._replace(variance=self.luck.variance * spread)
+        nll = np.sum([weight * entry.nll for weight, entry in terms], axis=0)
+        return ratio_interval(nll, terms[0][1].counts, luck, comparisons)
+
+    def gap(self, ahead: Entry, behind: Entry) -> Gap:
+        pairs = max(self.rivals * (self.rivals - 1) // 2, 1)
+        ends = self._interval([(1 / ahead.loss, behind), (-1 / ahead.loss, ahead)], pairs)
+        return Gap(share=behind.loss / ahead.loss - 1, interval=list(ends) if ends else None)
+
+    def change(self, before: tuple[Entry, Entry], after: tuple[Entry, Entry]) -> Gap:
+        """In the gap between two models, each given as (ahead, behind), from one budget to another."""
+        sides = [(sign / ahead.loss, ahead, behind) for sign, (ahead, behind) in ((-1, before), (1, after))]
+        ends = self._interval([term for w, ahead, behind in sides for term in ((w, behind), (-w, ahead))], 1)
+        share = self.gap(*after).share - self.gap(*before).share
+        return Gap(share=share, interval=list(ends) if ends else None)
+
+    def rank(self, entries: Sequence[Entry]) -> list[RankedScore]:
+        """A difference is the best one's perplexity times (their ratio - 1)."""
+        best = min(entries, key=lambda entry: entry.loss)
+        lowest = float(np.exp(best.loss))
+
+        def perplexities(losses: Iterable[float], less: float = 0) -> list[float] | None:
+            return [float(np.exp(min(loss, 600)) - less) for loss in losses] or None
+
+        def ranked(entry: Entry) -> RankedScore:
+            gap = (Judge() if entry is best else self).gap(best, entry)
+            return RankedScore(
+                **mean_score(entry.seeds),
+                best=entry is best,
+                interval=perplexities(self._interval([(1, entry)], 1) or ()),
+                difference=float(np.exp(entry.loss)) - lowest,
+                difference_interval=perplexities((best.loss * (1 + end) for end in gap.interval or ()), lowest),
+                gap=gap,
+            )
+
+        return list(map(ranked, entries))
+
+    def rank_parts(self, entries: Sequence[Entry]) -> list[dict[str, RankedScore]]:
+        """For each entry, its score and rank in each part of the text."""
+        found: list[dict[str, RankedScore]] = [{} for _ in entries]
+        for name in sorted({*entries[0].seeds[0].parts}):
+            judge = replace(self, repeats=[Entry(seeds).of_part(name).seeds for seeds in self.repeats])
+            for parts, score in zip(found, judge.rank([entry.of_part(name) for entry in entries]), strict=True):
+                parts[name] = score
+        return found
+
+
+def mean_score(seeds: Seeds) -> Score:
     """The score at the mean NLL of several seeds."""
-    first = seeds[0]
-    return Scored(first.ids, first.groups, first.columns | {"nll": _nll(seeds).mean(axis=0).tolist()}).pooled()
+    return replace(seeds[0], columns=seeds[0].columns | {"nll": _nll(seeds).mean(axis=0).tolist()}).pooled()
 
 
-def _nll(seeds: Sequence[Scored]) -> Floats:
+def _nll(seeds: Seeds) -> Floats:
     return np.array([seed.columns["nll"] for seed in seeds])
 
 
@@ -44,35 +153,5 @@ def units_of(scored: Scored) -> NDArray[np.int64]:
 def lead_over(rival_nll: Sequence[float], own: Scored) -> Lead:
     units = units_of(own)
     theirs, ours = (np.bincount(units, nll).astype(float) for nll in (rival_nll, own.columns["nll"]))
-    interval = ratio_interval(theirs - ours, theirs, []) if np.isfinite(ours).all() else None
+    interval = ratio_interval(theirs - ours, theirs) if np.isfinite(ours).all() else None
     return Lead(interval=list(interval) if interval else None, units=len(ours), grouped=any(own.groups))
-
-
-def rank_rows(rows: Sequence[Sequence[Scored]]) -> list[Rank]:
-    """Each row is one model under one seed or more. Intervals are of reference perplexity.
-
-    A row's difference is the best row's perplexity times (their ratio - 1). Since the best row is itself chosen from
-    the data, its intervals hold together over every pair of rows.
-    """
-    first = rows[0][0]
-    units = units_of(first)
-    counts = np.bincount(units, first.columns["reference_tokens"]).astype(float)
-    by_unit = [np.bincount(units, _nll(seeds).mean(axis=0)).astype(float) for seeds in rows]
-    by_seed = [_nll(seeds).sum(axis=1) / counts.sum() for seeds in rows]
-    best = int(np.argmin([means.mean() for means in by_seed]))
-    lowest, pairs = float(np.exp(by_seed[best].mean())), max(len(rows) * (len(rows) - 1) // 2, 1)
-
-    def perplexities(interval: Interval | None, scale: float = 1, less: float = 0) -> list[float] | None:
-        return None if interval is None else [float(scale * np.exp(min(end, 600)) - less) for end in interval]
-
-    def rank(row: int) -> Rank:
-        seeds = [] if row == best else [by_seed[row], by_seed[best]]
-        paired = ratio_interval(by_unit[row] - by_unit[best], counts, seeds, pairs)
-        return Rank(
-            best=row == best,
-            interval=perplexities(ratio_interval(by_unit[row], counts, [by_seed[row]])),
-            difference=float(np.exp(by_seed[row].mean())) - lowest,
-            difference_interval=perplexities(paired, scale=lowest, less=lowest),
-        )
-
-    return list(map(rank, range(len(rows))))

@@ -4,7 +4,7 @@ import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -26,9 +26,17 @@ class Scored:
     ids: list[str]
     groups: list[str]
     columns: dict[str, list[Any]]
+    parts: list[str] = field(default_factory=list)
 
     def pooled(self) -> Score:
         return pool(**self.columns)
+
+    def of_part(self, name: str) -> "Scored":
+        own = [part == name for part in self.parts]
+        ids, groups, *columns = (
+            list(itertools.compress(values, own)) for values in (self.ids, self.groups, *self.columns.values())
+        )
+        return Scored(ids, groups, dict(zip(self.columns, columns, strict=True)))
 
 
 def encode_examples(tokenizer: Tokenizer, start_id: int, examples: Sequence[Example]) -> list[Window]:
@@ -82,7 +90,7 @@ def score_examples(
 ) -> Scored:
     """With no `reference`, the model's own tokenizer stands in. `advance` is told of the bytes done."""
     tokenizer = model.tokenizer
-    ids, groups, columns = [], [], defaultdict[str, list[Any]](list)
+    ids, groups, parts, columns = [], [], [], defaultdict[str, list[Any]](list)
     at_once = 50_000 if model.context_tokens else 1_000_000  # characters: a network is slow enough to want a bar
     for batch in batches(examples, lambda example: len(example.text) + len(example.prompt), at_once):
         sequences = encode_examples(tokenizer, model.start_id, batch)
@@ -90,6 +98,7 @@ def score_examples(
         sizes = [len(example.text.encode()) for example in batch]
         ids += [example.id for example in batch]
         groups += [example.group for example in batch]
+        parts += [example.part for example in batch]
         columns["nll"] += [_total(nll) for nll in token_nll(model, sequences, stride)]
         columns["tokens"] += [sequence.scored for sequence in sequences]
         columns["reference_tokens"] += [sequence.scored for sequence in counted]
@@ -100,7 +109,7 @@ def score_examples(
             advance(sum(sizes), "")
     if np.inf in columns["nll"]:  # one impossible token settles the matter, whatever has no estimate
         columns["nll"] = np.nan_to_num(columns["nll"], nan=np.inf, posinf=np.inf).tolist()
-    return Scored(ids, groups, dict(columns))
+    return Scored(ids, groups, dict(columns), parts if any(parts) else [])
 
 
 def _total(nll: Any) -> float:

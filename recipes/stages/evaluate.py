@@ -23,28 +23,33 @@ from ..scoring.surprise import measure_surprise
 from ..scoring.windows import resolve_stride
 from .baselines import add_baselines
 
+VALIDATED_BYTES = 200_000
 _ANALYSED_BYTES = 100_000
 _EXTREMES = 3
 _LIBRARIES = ("lmlab", "torch", "transformers", "tokenizers", "datasets", "numpy")
 
 
 def evaluate(spec: RunSpec, fitted: Fitted) -> tuple[RunResult, Scored | None]:
-    """Return the result, and the test documents' own scores."""
+    """Return the result, and the scored documents' own scores."""
     data, corpus, model, scored = spec.data, spec.data.corpus, fitted.model, None
-    held_out = data.sample("test" if corpus.has("test") else corpus.held_out, _ANALYSED_BYTES)
+    split = spec.settings.score.split
+    held_out = data.sample(split if corpus.has(split) else corpus.held_out, _ANALYSED_BYTES)
     result = _describe(spec, fitted, held_out)
-    for check in result.checks:
+    for check in () if spec.is_brief else result.checks:
         check.evidence = weigh_evidence(check.samples, training_words(corpus)) if check.samples else None
-    if corpus.has("test"):
+    if split == "validation" and corpus.has(split):
+        scored = score_examples(model, data.sample(split, VALIDATED_BYTES), data.reference, result.stride)
+        result.validation = scored.pooled()
+    elif corpus.has("test"):
         with listener().task("Scoring the test split", corpus.bytes("test")) as advance:
             scored = score_examples(model, data.examples("test"), data.reference, result.stride, advance)
             result.test = scored.pooled()
-            if result.test.bits_per_byte is not None and not data.pairs:
+            if result.test.bits_per_byte is not None and not data.pairs and not spec.is_brief:
                 result.documents = _extremes(scored)
                 result.surprise = measure_surprise(model, held_out, training_words(corpus))
                 if pairs := held_out_pairs(data):
                     result.continuation = score_examples(model, pairs, data.reference, result.stride).pooled()
-    if spec.kind.is_neural:
+    if spec.kind.is_neural and not spec.is_brief and split == "test":
         add_baselines(result, data, scored)
     return result, scored
 
@@ -72,7 +77,7 @@ def _describe(spec: RunSpec, fitted: Fitted, held_out: Sequence[Example]) -> Run
         test=None,
         continuation=None,
         hub_id=None,
-        held_out_evidence=_real_evidence(data, settings.sample.characters),
+        held_out_evidence=None if spec.is_brief else _real_evidence(data, settings.sample.characters),
         versions={"python": platform.python_version()} | {n: importlib.metadata.version(n) for n in _LIBRARIES},
         **fitted.fit.but(notes=notes),
     )

@@ -1,4 +1,4 @@
-"""The runs of a comparison: a row for each tokenizer and kind of model, tried with each swept value and seed."""
+"""The runs of a comparison: a row for each tokenizer and kind of model, at each budget and under each seed."""
 
 import itertools
 import math
@@ -9,26 +9,60 @@ from pathlib import Path
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import changed
 from lmlab.configs.schema import Settings
-from lmlab.tokenizer.spec import is_kind, parse_spec
+from lmlab.tokenizer.spec import parse_spec
 
-from ..base.formatting import duration
-from ..base.storage import digest
 from ..corpus.corpus import Corpus
 from ..intake import tokenize
 from ..load import tokenizer_label
-from ..progress import TasksOnly, listener, listening
-from ..runs.folder import is_finished
-from ..runs.results import RunResult
 from ..runs.spec import ModelKind, RunSpec
-from ..sampling.inspection import tell_sample
-from ..training.matching import training_seconds
-from ..training.ranks import process_count
-from .lifecycle import run_spec
+from ..training.budget import scored_bytes
+from ..training.matching import GROWTH, LOWEST_RUNG, Allowance, Budget
+from ..training.plan import FEWEST_STEPS
+from ..training.workers import Workers
+from .batch import run_specs
 from .rank import Finished
 
+DEFAULT_BUDGETS, MOST_BUDGETS = 1 - LOWEST_RUNG, 8
+REPEATS = 3  # seeds at a cheap budget, which show how much a seed matters
+_SECONDS = 500  # for all the runs, which leaves time to read and to report within ten minutes
+_SECONDS_AROUND_A_ROW = 25  # to start, describe and save its runs
+_SLOWER_WHEN_SMALL = 1.3
 _NOT_SWEPT = {f"train.{name}" for name in ("steps", "minutes", "flops", "max_epochs", "seed", "init_from", "pairs")}
 
-Trial = tuple[dict[str, object], RunSpec]  # the swept values, and the run that tries them
+Choice = tuple[dict[str, object], RunSpec]  # the swept values, and the run that tries them
+
+
+def check_racing(settings: Settings) -> None:
+    """Before any text is read."""
+    if not settings.corpus.split:
+        raise UserError("Tokenizers are compared on held-out text. Leave out --no-split.")
+    if settings.train.init_from or settings.train.pairs or settings.score.split != "test":
+        raise UserError("Each tokenizer's model is trained from scratch. Leave out init_from, pairs and score.split.")
+
+
+def check_held_out(corpus: Corpus) -> None:
+    if not corpus.has("test") or not corpus.has("validation"):
+        splits = " and ".join(corpus.summary.splits)
+        raise UserError(f"Comparing needs validation and test text, and {corpus.name} gives only {splits}.")
+    for note in corpus.summary.notes:
+        if note.code == "few-groups":
+            raise UserError(f"{note.text} As it is, the test split has too few groups to name a winner.")
+
+
+def reseeded(spec: RunSpec, seeds: int) -> list[RunSpec]:
+    numbers = range(seeds if spec.kind.is_neural else 1)
+    return [spec.but({"train.seed": spec.settings.train.seed + number}) for number in numbers]
+
+
+def at_rung(spec: RunSpec, budget: Budget, rung: int) -> RunSpec:
+    """Runs below the main budget are brief."""
+    return budget.apply(spec, rung).but({"train.checks": 0} if rung < 0 else {})
+
+
+def repeats_of(spec: RunSpec, budget: Budget) -> list[RunSpec]:
+    """At the lowest rung that is not starved."""
+    rungs = (at_rung(spec, budget, rung) for rung in range(LOWEST_RUNG, 1))
+    return next((reseeded(run, REPEATS) for run in rungs if (run.settings.train.steps or 0) >= FEWEST_STEPS), [])
 
 
 @dataclass(frozen=True)
@@ -36,6 +70,7 @@ class Grid:
     tokenizers: Sequence[str]
     kinds: Sequence[ModelKind]
     seeds: int
+    budgets: int
     sweep: Mapping[str, Sequence[object]]
 
     @property
@@ -43,19 +78,25 @@ class Grid:
         return any(kind.is_neural for kind in self.kinds)
 
     @property
+    def rungs(self) -> range:
+        """The first budgets lie below the main one, and any more above it."""
+        lowest = max(1 - self.budgets, LOWEST_RUNG)
+        return range(lowest, lowest + self.budgets)
+
+    @property
     def flags(self) -> list[str]:
         models = ",".join(kind.name for kind in self.kinds)
-        flags = ["--tokenizers", ",".join(self.tokenizers), "--models", models, "--seeds", str(self.seeds)]
+        flags = ["--tokenizers", ",".join(self.tokenizers), *["--models", models] * (models != "gpt2")]
+        flags += ["--seeds", str(self.seeds)] * (self.seeds > 1)
+        flags += ["--budgets", str(self.budgets)] * (self.budgets != DEFAULT_BUDGETS)
         for key, values in self.sweep.items():
             flags += ["--sweep", f"{key}={','.join(map(str, values))}"]
         return flags
 
     def check(self, settings: Settings) -> None:
-        """Before any text is read."""
-        if not settings.corpus.split:
-            raise UserError("A comparison needs held-out text. Leave out --no-split.")
-        if settings.train.init_from or settings.train.pairs or process_count() > 1:
-            raise UserError("A comparison trains from scratch, in one process. Leave out the launcher or init_from.")
+        check_racing(settings)
+        if not 1 <= self.budgets <= MOST_BUDGETS:
+            raise UserError(f"--budgets is a number from 1 to {MOST_BUDGETS}.")
         for name in self.tokenizers:
             parse_spec(name)
         sections = [section for kind in self.kinds for section in kind.own_sections]
@@ -68,10 +109,8 @@ class Grid:
         for values in itertools.product(*self.sweep.values()):
             changed(settings, dict(zip(self.sweep, values, strict=True)))
 
-    def rows(self, settings: Settings, corpus: Corpus) -> Iterator[list[Trial]]:
-        if not corpus.has("test") or not corpus.has("validation"):
-            splits = " and ".join(corpus.summary.splits)
-            raise UserError(f"A comparison needs validation and test text, and {corpus.name} gives only {splits}.")
+    def rows(self, settings: Settings, corpus: Corpus) -> Iterator[list[Choice]]:
+        check_held_out(corpus)
         for each in (changed(settings, {"tokenizer": name}) for name in self.tokenizers):
             data = tokenize(each, corpus)
             for kind in self.kinds:
@@ -79,45 +118,38 @@ class Grid:
                 choices = (dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values()))
                 yield [(choice, RunSpec(kind, each, data).but(choice)) for choice in choices]
 
-    def reseeded(self, spec: RunSpec) -> list[RunSpec]:
-        seeds = range(self.seeds if spec.kind.is_neural else 1)
-        return [spec.but({"train.seed": spec.settings.train.seed + number}) for number in seeds]
+    def allowance(self, corpus: Corpus, workers: int) -> Allowance:
+        """As for three budgets and one seed, so that asking for more changes no run."""
+        cheaper = [*[GROWTH**LOWEST_RUNG] * REPEATS, *(GROWTH**rung for rung in range(LOWEST_RUNG + 1, 0))]
+        seconds = _SECONDS * workers / len(self.tokenizers)
+        runs = 1 + _SLOWER_WHEN_SMALL * sum(cheaper)
+        scored = scored_bytes(corpus, tests=1 + len(cheaper) / 2)  # the cheaper models are narrower
+        return Allowance(max(seconds - _SECONDS_AROUND_A_ROW, seconds / 2) / runs, round(scored / runs))
 
-    def tell_time(self, rows: Sequence[list[Trial]], folder: Path) -> None:
-        waiting = []
-        for trials in (row for row in rows if row[0][1].kind.is_neural):
-            first, *later = zip(*(self.reseeded(spec) for _, spec in trials), strict=True)
-            waiting += [spec for spec in first if not is_finished(_folder(folder, spec))]
-            # Later seeds repeat only the best trial.
-            waiting += [specs[0] for specs in later if not any(is_finished(_folder(folder, spec)) for spec in specs)]
-        if waiting:
-            time = duration(sum(map(training_seconds, waiting)))
-            listener().note(f"GPT-2 runs to train: {len(waiting)}. Expect about {time} of training, plus scoring.")
+    def run(
+        self, rows: Sequence[list[Choice]], budget: Budget | None, folder: Path, workers: Workers, push: bool
+    ) -> list[Finished]:
+        """A swept value is chosen on validation, at the main budget and under the first seed."""
+        tried = [(row, choice) for row, some in enumerate(rows) for choice in some if len(some) > 1]
+        results = run_specs([budget.apply(spec) if budget else spec for _, (_, spec) in tried], folder, workers)
+        losses = [(result and result.validation_nll) or math.inf for result in results]
+        best = dict(both for _, both in sorted(zip(losses, tried, strict=True), key=lambda found: -found[0]))
+        chosen = [best.get(row, some[0]) for row, some in enumerate(rows)]
 
-    def run_row(self, trials: Sequence[Trial], folder: Path, push: bool) -> Finished:
-        """Try each value under the first seed, and the best on validation under every seed."""
-        losses = [result.validation_nll or math.inf for result in run_specs([spec for _, spec in trials], folder)]
-        choice, best = trials[losses.index(min(losses))]
-        first, *later = self.reseeded(best)
-        return choice, [*run_specs([first], folder, push), *run_specs(later, folder)]
+        def runs_of(spec: RunSpec) -> list[list[RunSpec]]:
+            """The repeats, then the seeds at each budget."""
+            if not budget or not spec.kind.is_neural:
+                return [[], [spec]]
+            repeats = repeats_of(spec, budget) if self.seeds == 1 else []
+            return [repeats, *(reseeded(at_rung(spec, budget, rung), self.seeds) for rung in self.rungs)]
 
-
-def run_specs(specs: Sequence[RunSpec], folder: Path, push: bool = False) -> list[RunResult]:
-    """Each in a folder of its own within `folder`. Of one that is new, only the last sample is shown."""
-    results = []
-    for spec in specs:
-        if is_new := not is_finished(_folder(folder, spec)):
-            seed = f", seed {spec.settings.train.seed}" if spec.kind.is_neural else ""
-            listener().note(f"\n{tokenizer_label(spec.settings.tokenizer)}: {spec.kind.title}{seed}")
-        with listening(TasksOnly(listener())):
-            results.append(run_spec(spec, _folder(folder, spec), push))
-        if is_new:
-            tell_sample(results[-1].checks[-1])
-    return results
-
-
-def _folder(comparison: Path, spec: RunSpec) -> Path:
-    name, settings = spec.name, spec.settings
-    if not is_kind(settings.tokenizer) and settings.corpus.rules > 1:  # two folders may end in the same name
-        name += f"-{digest([settings.tokenizer, spec.data.tokenizer.fingerprint])[:6]}"
-    return comparison / "runs" / name
+        planned = [runs_of(spec) for _, spec in chosen]
+        if budget:
+            budget.save()
+        specs = [spec for row in planned for some in row for spec in some]
+        found = iter(run_specs(specs, folder, workers, pushed=[row[-1][0] for row in planned if push]))
+        finished = []
+        for (swept, spec), row in zip(chosen, planned, strict=True):
+            repeats, *budgets = ([next(found) for _ in some] for some in row)
+            finished.append(Finished(tokenizer_label(spec.settings.tokenizer), swept, budgets, repeats))
+        return finished

@@ -32,7 +32,7 @@ _OF_A_CHECK = ("step", "seconds", "flops", "bytes", "loss", "validation_nll", "v
 
 def save(run: Run, data: TokenizedCorpus, fitted: Fitted, result: RunResult, scored: Scored | None) -> None:
     settings = stored_settings(run.folder / "config.yaml")
-    if scored and result.test and result.test.nll is not None:
+    if scored and scored.pooled().nll is not None:
         write_json(run.folder / "documents.json", asdict(scored), indent=None)
     with atomic(run.model) as draft:
         fitted.save(draft)

@@ -65,7 +65,7 @@ def choose_pairs(ours: Sequence[Origin], path: Path, split: str | None, reading:
 
 def choose_text(ours: Sequence[Origin], given: Arguments, split: str | None) -> Text:
     """The test split of a model's own corpus or of one that came split; else all that no model has seen."""
-    asked, texts = given.settings(), given.texts
+    asked, texts = changed(given.settings(), {"corpus.stratify_by": None}), given.texts  # a model keeps its split
     named = ["source" if name == "corpus" else name for name in given.again()]
     changes: dict[str, object] = {f"corpus.{name}": getattr(asked.corpus, name) for name in named}
     as_trained = [changed(origin.settings[0], changes | {"train.pairs": None}) for origin in ours]

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lmlab.configs.schema import Settings
 
+from ..corpus.corpus import Corpus
 from ..corpus.tokenized import TokenizedCorpus
 from ..scoring.quick import QUICK_CHECK_BYTES
 from .plan import FEWEST_STEPS, Plan, draft_plan
@@ -22,47 +23,44 @@ def rung_below(flops: float) -> float:
     return max((rung for rung in LADDER if rung <= flops), default=LADDER[0])
 
 
-def _drafted(settings: Settings, data: TokenizedCorpus, flops: float) -> Plan:
+def drafted(settings: Settings, data: TokenizedCorpus, flops: float) -> Plan:
     """With the model that suits `flops`, and no steps yet."""
     return replace(draft_plan(shaped(settings, data, flops), data), sized_for=flops)
 
 
 def plan_budget(settings: Settings, data: TokenizedCorpus, timer: Timer, share: float = 1.0) -> Plan:
-    """`share` is of any budget but one in steps or minutes."""
+    """`share` is of a budget in FLOPs."""
     train = settings.train
     if train.minutes and not train.steps:
-        flops = _affordable(settings, data, timer, 60 * train.minutes)
-        draft = _drafted(settings, data, flops)
+        flops = affordable_flops(settings, data, timer, 60 * train.minutes)
+        draft = drafted(settings, data, flops)
         return draft.with_steps(max(round(60 * train.minutes / timer(draft)), 1))
     if train.steps:
         flops = train.flops or train.steps * _FLOPS_OF_A_STEP
-        return _drafted(settings, data, flops).with_steps(train.steps)
+        return drafted(settings, data, flops).with_steps(train.steps)
     if train.flops:
-        draft = _drafted(settings, data, share * train.flops)
+        draft = drafted(settings, data, share * train.flops)
         return draft.with_steps(draft.steps_for(share * train.flops))
-    affordable = _affordable(settings, data, timer, share * DEFAULT_SECONDS, with_scoring=True)
+    affordable = affordable_flops(settings, data, timer, DEFAULT_SECONDS, scored_bytes(data.corpus))
     useful = rung_below(useful_flops(data))
-    draft = _drafted(settings, data, min(affordable, useful))
+    draft = drafted(settings, data, min(affordable, useful))
     # A model that the rule did not choose may be far larger, and still needs its passes over the text.
     passes = draft.flops_per_step * max(MOST_EPOCHS / draft.epochs_per_step, FEWEST_STEPS)
     return draft.with_steps(draft.steps_for(min(affordable, max(useful, passes))))
 
 
-def _scoring_flops(draft: Plan) -> float:
-    """Of the snapshots and the test split, which see the whole vocabulary. Windows overlap, so it counts twice."""
-    corpus = draft.data.corpus
-    read = 8 * sum(QUICK_CHECK_BYTES.values()) + (2 * corpus.bytes("test") if corpus.has("test") else 0)
-    return draft.flops_to_score(min(read, 8 * corpus.bytes("train")))
+def scored_bytes(corpus: Corpus, tests: float = 1) -> int:
+    """At the snapshots and on the test split, whose windows overlap, so that it counts twice."""
+    read = 8 * sum(QUICK_CHECK_BYTES.values()) + (2 * tests * corpus.bytes("test") if corpus.has("test") else 0)
+    return round(min(read, 8 * corpus.bytes("train")))
 
 
-def _affordable(
-    settings: Settings, data: TokenizedCorpus, timer: Timer, seconds: float, with_scoring: bool = False
-) -> float:
+def affordable_flops(settings: Settings, data: TokenizedCorpus, timer: Timer, seconds: float, scored: int = 0) -> float:
     """The highest rung that fits. Larger models do more FLOPs a second, so each answer is timed in its turn."""
     flops, paid = rung_below(seconds * _FIRST_GUESS), {}
     while flops not in paid:
-        draft = _drafted(settings, data, flops)
+        draft = drafted(settings, data, flops)
         total = seconds / timer(draft) * draft.flops_per_step
-        paid[flops] = rung_below(max(total - with_scoring * _scoring_flops(draft), total / 2))
+        paid[flops] = rung_below(max(total - draft.flops_to_score(scored), total / 2))
         flops = paid[flops]
     return max((rung for rung in paid if paid[rung] >= rung), default=flops)

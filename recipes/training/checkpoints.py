@@ -19,6 +19,9 @@ FORMAT = 2
 _PROGRESS = "progress.json"  # written last: a checkpoint without it was cut short
 
 
+_NO_CHECK = Check(step=0, validation_nll=None, validation_bits_per_byte=None)  # a brief run's, before its end
+
+
 class Progress(Record):
     step: int
     seconds: float
@@ -29,7 +32,7 @@ class Progress(Record):
     def kept(self) -> Check:
         """The best on validation; with no validation text, the last snapshot."""
         saved = (check for check in reversed(self.checks) if check.validation_nll or check.samples)
-        return min(saved, key=lambda check: check.validation_nll or math.inf)
+        return min(saved, key=lambda check: check.validation_nll or math.inf, default=_NO_CHECK)
 
 
 @dataclass(frozen=True)

@@ -14,20 +14,20 @@ _MOST_CHECKS = 10
 _CHECKING_SHARE = 0.02  # of the FLOPs
 
 
-def snapshot_steps(steps: int) -> list[int]:
-    """0, 10, 50, 100, 500 and so on, and the last."""
-    spaced = (lead * 10**power for power in range(1, 10) for lead in (1, 5))
-    return [0, *(step for step in spaced if step < steps), steps]
+def snapshot_steps(plan: Plan) -> list[int]:
+    """0, 10, 50, 100, 500 and so on, and the last. A brief run has only that."""
+    spaced = [0, *(lead * 10**power for power in range(1, 10) for lead in (1, 5))]
+    return [*(step for step in spaced if step < plan.steps and plan.settings.train.checks != 0), plan.steps]
 
 
 def check_steps(plan: Plan) -> set[int]:
     """A short run gets fewer even checks, so that they cost a small share of what it trains on."""
     read = min(plan.data.corpus.bytes(plan.data.corpus.held_out), QUICK_CHECK_BYTES["validation"])
-    if asked := plan.settings.train.checks:  # bounded only so that checks read less text than training does
+    if (asked := plan.settings.train.checks) is not None:  # bounded so that checks read less than training does
         checks = min(asked, int(plan.steps * plan.bytes_per_step / 2 / read))
     else:
-        checks = min(_MOST_CHECKS, int(_CHECKING_SHARE * plan.steps * plan.flops_per_step / plan.flops_to_score(read)))
-    return {*snapshot_steps(plan.steps), *(plan.steps * number // checks for number in range(checks))}
+        checks = min(_MOST_CHECKS, int(_CHECKING_SHARE * plan.flops / plan.flops_to_score(read)))
+    return {*snapshot_steps(plan), *(plan.steps * number // checks for number in range(checks))}
 
 
 class Checker:
@@ -40,7 +40,7 @@ class Checker:
         """Add a check to `progress`. Saves the model too, if this is a snapshot or the best so far."""
         plan, model, step = self._plan, self._model, progress.step
         model.network.eval()
-        seed = plan.settings.train.seed if step in snapshot_steps(plan.steps) else None
+        seed = plan.settings.train.seed if step in snapshot_steps(plan) else None
         check = self._inspection.check(model, step, seed)
         check.seconds, check.loss = progress.seconds, loss
         check.flops, check.bytes = step * plan.flops_per_step, round(step * plan.bytes_per_step)

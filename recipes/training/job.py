@@ -28,7 +28,7 @@ from .checkpoints import Checkpoints, Progress
 from .checks import Checker
 from .monitor import Monitor, Stopwatch
 from .plan import Plan
-from .ranks import from_first_rank, process_count, rank
+from .ranks import Mailbox, process_count, rank, tell_ranks
 from .trainer import run_trainer
 
 
@@ -124,7 +124,7 @@ class Job:
 
     def _tell_ranks(self, checkpoints: Checkpoints | None) -> None:
         if not rank():
-            from_first_rank((self.plan.settings, checkpoints), self.plan.settings.train.device)
+            tell_ranks((self.plan.settings, self.plan.data, checkpoints))
 
     def starting_network(self) -> GPT2LMHeadModel:
         network, stream = self._network(), self.plan.data.stream
@@ -148,9 +148,10 @@ def for_device(settings: Settings) -> dict[str, object]:
 def assist(load_data: Callable[[], TokenizedCorpus], base: Path | str | None, device: str) -> None:
     """What every rank but the first does: time some steps with it, and then train with it."""
     job = None
-    while order := from_first_rank(None, device):
-        settings, checkpoints = order
-        job = job or Job(Plan(settings, load_data()), load_to_continue(base, device) if base else None)
+    for settings, data, checkpoints in iter(Mailbox(0).receive, None):
+        if not job:
+            data = data if data.corpus.folder.is_dir() else load_data()  # another machine may have its own cache
+            job = Job(Plan(settings, data), load_to_continue(base, device) if base else None)
         job = Job(replace(job.plan, settings=settings), job.base)
         if checkpoints:
             job.train(checkpoints)

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from transformers import TrainerCallback, TrainerControl, TrainerState
 
-from lmlab.configs.errors import UserError
+from lmlab.configs.errors import Diverged
 
 from ..base.formatting import duration
 from ..gpt2.objective import Objective
@@ -51,7 +51,7 @@ class Monitor(TrainerCallback):
                 signal.signal(number, handler)
 
     def on_train_begin(self, args: Any, state: TrainerState, control: TrainerControl, **kwargs: Any) -> None:
-        if state.global_step == 0:
+        if state.global_step == 0 and 0 in self._check_steps:
             self._check(kwargs["model"], loss=None)
         self._clock = time.perf_counter()
 
@@ -69,7 +69,7 @@ class Monitor(TrainerCallback):
         progress.step, progress.seconds = step, progress.seconds + seconds
         uniform = math.log(self._plan.shape.vocabulary)
         if not loss < uniform * (1.25 if step > _SETTLING_STEPS else 4):
-            raise UserError(
+            raise Diverged(
                 f"Training diverged: at step {step} the loss is {loss:.3g}, where an even guess costs {uniform:.3g}. "
                 "Lower train.lr and train.embedding_lr."
             )

@@ -78,6 +78,10 @@ class Plan:
         return self.tokens_per_step * self.shape.flops_per_token
 
     @property
+    def flops(self) -> int:
+        return self.steps * self.flops_per_step
+
+    @property
     def epochs_per_step(self) -> float:
         return self.batch_rows / self.rows.per_epoch
 
@@ -93,7 +97,7 @@ class Plan:
         return (
             f"GPT-2: {counted(shape.layers, 'layer')} of width {shape.width}, a context of {shape.context_tokens}, "
             f"{shape.parameters:,} parameters. Vocabulary: {shape.vocabulary:,} tokens{sampled}.\n"
-            f"{self.steps:,} steps of {self.batch_rows} rows · {scaled(self.steps * self.flops_per_step, 'FLOP')} · "
+            f"{self.steps:,} steps of {self.batch_rows} rows · {scaled(self.flops, 'FLOP')} · "
             f"{self.steps * self.epochs_per_step:.2f} epochs · rate {train.lr:g} · dropout {train.dropout:g}"
         )
 
@@ -108,7 +112,7 @@ class Plan:
             hardware=hardware,
             steps=steps,
             tokens_seen=steps * self.tokens_per_step,
-            flops=steps * self.flops_per_step,
+            flops=self.flops,
             text_bytes=round(steps * self.bytes_per_step),
             epochs=steps * self.epochs_per_step,
             embedding_parameters=self.shape.embedding_parameters,

@@ -1,5 +1,6 @@
 """Set up `Trainer` for a plan, and run it."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
@@ -66,6 +67,7 @@ def run_trainer(
         ignore_data_skip=True,  # the batches start at the right step by themselves
         disable_tqdm=True,
         report_to=settings.report_to,
+        run_name=checkpoints.folder.parent.name,
         max_grad_norm=0.0 if plan.shape.softmax_tokens else 1.0,  # with sparse embeddings it gains nothing
         ddp_find_unused_parameters=False,
         ddp_broadcast_buffers=False,  # every rank takes the same steps on them
@@ -85,6 +87,8 @@ def run_trainer(
         torch.manual_seed(settings.seed + rank())  # each rank drops different values
         trainer.train(resume_from_checkpoint=str(checkpoints.resumable(done)) if done else None)
         objective.update_body()
+        if settings.report_to == "wandb" and not rank():  # or the next run of this process would join this one
+            importlib.import_module("wandb").finish()
 
 
 @contextmanager
@@ -97,7 +101,7 @@ def _parts(plan: Plan, hardware: Hardware, network: GPT2LMHeadModel) -> Iterator
         most = max(plan.shape.softmax_tokens, plan.tokens_per_step + 2 * plan.batch_rows + FEWEST_DRAWS)
         sparse = SparseEmbeddings(body.wte.weight, plan.data.tokenizer.pieces, min(most, plan.shape.vocabulary))
     parts = min(plan.tokens_per_step // _TOKENS_FOR_A_THREAD, plan.batch_rows)
-    with step_threads(device, most=max(parts, 2)) as threads:
+    with step_threads(device, most=2 if train.dropout else max(parts, 2)) as threads:
         objective = Objective(body, dtype, train.dropout or 0.0, threads, sparse and sparse.to(device))
         optimizer = MuonWithAdamW(objective, train, dtype, threads)
         # With one device there is nothing to gain from handing each backward pass to another thread.

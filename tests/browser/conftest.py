@@ -20,7 +20,9 @@ def lab(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LMLAB_HUB", str(home / "hub"))
         corpus, out = write_jsonl(home / "text.jsonl", rows), home / "runs" / "c"
-        compare(corpus, tokenizers="char,bpe:300", config="tiny", set=SMALL, prompt=HOSTILE, out=out)
+        compare(
+            corpus, tokenizers="char,bpe:300", config="tiny", set=SMALL | {"train.steps": 160}, prompt=HOSTILE, out=out
+        )
     return home
 
 

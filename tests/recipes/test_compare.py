@@ -1,11 +1,12 @@
 import csv
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 from support import SMALL, SMALL_FLAGS, documents
 
-from lmlab.configs.errors import UserError
+from lmlab.configs.errors import Diverged, UserError
 from lmlab.configs.load import load_settings
 from lmlab.recipes.compare import compare
 from lmlab.recipes.hub.store import Hub
@@ -17,36 +18,61 @@ from lmlab.recipes.runs.spec import RunSpec
 from lmlab.recipes.training.job import Job
 from lmlab.recipes.training.matching import Budget
 from lmlab.recipes.training.plan import draft_plan
+from lmlab.recipes.training.workers import Workers
+
+FLAGS = [*SMALL_FLAGS, "--set", "train.steps=160"]
+RANKED = SMALL | {"train.steps": 40}
 
 
-def test_a_comparison_and_then_one_more_row_and_seed(lmlab, corpus_file):
-    flags = ["compare", "--corpus", corpus_file, *SMALL_FLAGS]
-    status, out, err = lmlab.run(*flags, "--tokenizers", "word,char")
+def test_a_comparison_and_then_one_more_row_seed_and_budget(lmlab, corpus_file):
+    flags = ["compare", "--corpus", corpus_file, *FLAGS]
+    status, out, err = lmlab.run(*flags, "--tokenizers", "word,char", "--budgets", 2)
     assert status == 0
-    assert err.index("GPT-2 runs to train: 2") < err.index("Step ")
-    assert all(words in out for words in ("Reference perplexity", "not comparable", "Compute", "luck of the one seed"))
+    assert err.index("8 GPT-2 runs") < err.index("bits per byte")
+    assert all(words in out for words in ("95% interval", "luck of the seed (about", "times the compute"))
     [folder] = find_comparisons(Path("runs"))
     finished = {path: path.stat().st_mtime_ns for path in folder.glob("runs/*/model/model.safetensors")}
 
-    result = lmlab.json(*flags, "--tokenizers", "word,char,bpe:300", "--seeds", 2)
+    result = lmlab.json(*flags, "--tokenizers", "bpe:300,char,word", "--seeds", 2)
     rows = result["rows"]
-    assert len(finished) == 2
+    assert Path(result["folder"]) == folder
     assert all(path.stat().st_mtime_ns == time for path, time in finished.items())
-    assert [(row["tokenizer"], row["model"], len(row["runs"])) for row in rows] == [
-        (n, "gpt2", 2) for n in ("word", "char", "bpe:300")
-    ]
+    assert (
+        sum(
+            folder / run / "model/model.safetensors" in finished
+            for r in rows
+            for at in r["budgets"]
+            for run in at["runs"]
+        )
+        == 6
+    )
+    assert [(row["tokenizer"], len(row["runs"])) for row in rows] == [(n, 2) for n in ("bpe:300", "char", "word")]
     assert len({(row["test"]["reference_tokens"], row["continuation"]["bytes"]) for row in rows}) == 1
-    assert [row["hub_id"] for row in rows] == [repo.id for repo in reversed(Hub().repos())]
+    assert {row["hub_id"] for row in rows} == {repo.id for repo in Hub().repos()}
     for row in rows:
-        assert abs(row["flops"] - rows[0]["flops"]) <= row["flops"] / row["steps"] / 2
+        for at, share in zip(row["budgets"], (1 / 16, 1 / 4, 1), strict=True):
+            assert abs(at["flops"] - share * result["budget"]) <= at["flops"] / at["steps"] / 2
+        assert [at["fault"] for at in row["budgets"]] == ["starved", None, None]
+        assert row["budgets"][-1]["test"] == row["test"]
         assert row["interval"][0] < row["test"]["reference_perplexity"] < row["interval"][1]
         assert row["difference_interval"][0] <= row["difference"] <= row["difference_interval"][1]
-        assert row["test"]["nll"] == pytest.approx(
-            np.mean([read_run(folder / run)["test"]["nll"] for run in row["runs"]])
-        )
+        assert row["test"]["nll"] == pytest.approx(np.mean([read_run(folder / run).test.nll for run in row["runs"]]))
     table = list(csv.DictReader((folder / "table.csv").read_text().splitlines()))
     assert [float(line["bits_per_byte"]) for line in table] == [row["test"]["bits_per_byte"] for row in rows]
-    assert len(list(folder.glob("charts/curves-*.png"))) == 3
+    assert (folder / "table.tex").read_text().count(r"\\") == 4
+    assert (folder / "charts/budgets.pdf").read_bytes().startswith(b"%PDF")
+    assert "<image" not in (folder / "charts/budgets.svg").read_text()
+
+
+def test_the_order_of_the_names_changes_nothing_and_the_next_command_adds_a_budget(lmlab, corpus_file):
+    one, other = (
+        compare(corpus_file, tokenizers=names, budgets=1, config="tiny", set=RANKED, out=names, push=False)
+        for names in ("byte,bpe:300", "bpe:300,byte")
+    )
+    assert (one.verdict, [row.test for row in one.rows]) == (other.verdict, [row.test for row in other.rows[::-1]])
+    larger = lmlab.json(*shlex.split(one.next_command)[1:], "--no-push")
+    assert larger["budgets"] == [one.budget * 4**rung for rung in (-2, -1, 0, 1)]
+    assert [row["budgets"][2]["runs"] for row in larger["rows"]] == [row.runs for row in one.rows]
 
 
 @pytest.mark.parametrize(
@@ -56,20 +82,37 @@ def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeyp
     monkeypatch.setattr(Job, "seconds_per_step", lambda job, *_: job.plan.shape.vocabulary / 1000)
     base = SMALL | {"corpus.source": corpus_file, "match": match, "train.steps": 1000}
     both = [load_settings("tiny", base | {"tokenizer": name}) for name in ("bpe:514", "byte")]
-    specs = [RunSpec(GPT2, settings, load_data(settings)) for settings in both]
-    budget = Budget(Path("budget.json"), specs[0])
+    specs, workers = [RunSpec(GPT2, settings, load_data(settings)) for settings in both], Workers(1, 1, "cpu")
+    budget = Budget(Path("budget.json"), specs[::-1], workers, None)
     first, second = (draft_plan(budget.apply(spec).settings, spec.data) for spec in specs)
     assert first.steps == 1000
     expected = 1000 * getattr(first, cost) / getattr(second, cost) if cost else {"steps": 1000, "time": 2000}[match]
     assert second.steps == round(expected)
     budget.save()
     monkeypatch.setattr(Job, "seconds_per_step", lambda *_: 9.0)
-    assert Budget(Path("budget.json"), specs[0]).apply(specs[1]).settings.train.steps == second.steps
+    assert Budget(Path("budget.json"), specs, workers, None).apply(specs[1]).settings.train.steps == second.steps
+
+
+def test_starved_and_diverged_runs_are_not_ranked(corpus_file, monkeypatch):
+    real = Job.train
+
+    def train(job, checkpoints):
+        if job.plan.settings.tokenizer == "word":
+            raise Diverged
+        return real(job, checkpoints)
+
+    monkeypatch.setattr(Job, "train", train)
+    result = compare(corpus_file, tokenizers="char,word", budgets=1, config="tiny", set=SMALL, push=False)
+    assert [(row.tokenizer, row.difference) for row in result.rows] == [("char", None)]
+    assert "char is not ranked: it had only 21 steps" in result.verdict[1]
+    assert "diverged: word" in result.verdict[2]
 
 
 def test_a_sweep_keeps_the_value_that_is_best_on_validation(corpus_file):
     sweep = {"train.embedding_lr": [1e-6, 0.02]}
-    result = compare(corpus_file, tokenizers=["char"], sweep=sweep, config="tiny", set=SMALL, out="c", push=False)
+    result = compare(
+        corpus_file, tokenizers=["char"], sweep=sweep, budgets=1, config="tiny", set=SMALL, out="c", push=False
+    )
     losses = [read_run(run)["validation_nll"] for run in Path("c/runs").iterdir()]
     [row] = result["rows"]
     assert (row["swept"], len(losses)) == ({"train.embedding_lr": 0.02}, 2)
@@ -80,7 +123,7 @@ def test_count_models_lossy_rows_and_the_size_chart(corpus_file):
     result = compare(corpus_file, tokenizers="bpe:260,bpe:900,lower-word", models="ngram", out="c")
     assert [row["interval"] is None for row in result["rows"]] == [False, False, True]
     assert result["rows"][0]["baselines"]["uniform"]["perplexity"] == pytest.approx(260)
-    assert "lower-word is not ranked" in result["verdict"][1]
+    assert "lower-word is not ranked" in " ".join(result["verdict"])
     assert Path("c/charts/vocabulary.png").exists()
 
 

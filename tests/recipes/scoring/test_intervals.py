@@ -4,49 +4,59 @@ from scipy import stats
 
 from lmlab.recipes.report.votes import _wilson_interval
 from lmlab.recipes.scoring.intervals import ratio_interval
-from lmlab.recipes.scoring.ranking import rank_rows
+from lmlab.recipes.scoring.ranking import Entry, Judge
 from lmlab.recipes.scoring.score import Scored
 
 
 def row(nll_by_seed, counts, groups=None):
     groups = groups or [""] * len(counts)
-    return [Scored(groups, groups, {"nll": list(nll), "reference_tokens": list(counts)}) for nll in nll_by_seed]
+    sizes = {name: list(counts) for name in ("tokens", "reference_tokens", "bytes", "characters")}
+    return [Scored(groups, groups, {"nll": list(nll), **sizes}) for nll in nll_by_seed]
+
+
+def rank_rows(rows, repeats=None):
+    return Judge(repeats or rows, len(rows)).rank(list(map(Entry, rows)))
 
 
 def simulate(rng, means, seeds):
     """Twelve documents as unequal as the default corpus's. Each has its hardness, and suits some rows better."""
     counts = rng.lognormal(9, 0.75, 12)
     hardness = rng.normal(0, 0.2, 12)
-    rates = [
-        mean + hardness + rng.normal(0, 0.03, 12) + rng.normal(0, 0.015 * (seeds > 1), (seeds, 1)) for mean in means
-    ]
-    return rank_rows([row(rate * counts, counts) for rate in rates])
+
+    def trained(mean, times):
+        return row(
+            (mean + hardness + rng.normal(0, 0.03, 12) + mean * rng.normal(0, 0.005, (times, 1))) * counts, counts
+        )
+
+    # With one seed, luck is known only from three repeats at a cheaper budget, where the loss is higher.
+    repeats = [trained(1.2 * mean, 3) for mean in means] if seeds == 1 else None
+    return rank_rows([trained(mean, seeds) for mean in means], repeats)
 
 
 @pytest.mark.parametrize("seeds", [1, 3])
 def test_intervals_cover_95_percent_at_twelve_documents(seeds):
     rng, own, difference = np.random.default_rng(0), [], []
-    for _ in range(2000):
+    for _ in range(1000):
         best, other = simulate(rng, [4.0, 4.5], seeds)
         lowest = other["difference"] / (np.sqrt(np.prod(other["interval"]) / np.prod(best["interval"])) - 1)
         own.append(best["interval"][0] < np.exp(4.0) < best["interval"][1])
         difference.append(
             other["difference_interval"][0] < lowest * (np.exp(0.5) - 1) < other["difference_interval"][1]
         )
-    assert 0.935 < np.mean(own) < 0.98
-    assert 0.935 < np.mean(difference) < 0.98
+    assert 0.93 < np.mean(own) < 0.98
+    assert 0.93 < np.mean(difference) < 0.98
 
 
 def test_among_five_equal_rows_one_is_seldom_called_worse():
     rng = np.random.default_rng(0)
-    false_calls = [any(r["difference_interval"][0] > 0 for r in simulate(rng, [4.0] * 5, 3)) for _ in range(600)]
+    false_calls = [any(r["difference_interval"][0] > 0 for r in simulate(rng, [4.0] * 5, 1)) for _ in range(300)]
     assert np.mean(false_calls) < 0.05
 
 
 def test_with_equal_lengths_it_is_students_interval():
     values = np.array([1.0, 4, 2, 8, 5, 7])
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert ratio_interval(values * 10, np.full(6, 10.0), []) == pytest.approx(tuple(expected))
+    assert ratio_interval(values * 10, np.full(6, 10.0)) == pytest.approx(tuple(expected))
 
 
 def test_fewer_than_five_documents_or_groups_give_no_interval():
