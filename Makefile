@@ -8,7 +8,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 option = $(if $(filter command line,$(origin $(1))),$(2) "$$$(1)")
 TEXT = $(call option,CORPUS,--corpus)
 
-.PHONY: help setup pretrain compare search hub ui test test-browser lint faults bench bench-claims bench-scale bench-sizing bench-wide
+.PHONY: help setup pretrain compare search hub ui test test-browser test-llama-cpp lint faults bench bench-claims bench-scale bench-sizing bench-wide
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15
@@ -35,6 +35,9 @@ test: .venv/.dev ## Run the tests
 
 test-browser: .venv/.dev .venv/.ui ## Test the report and the page in Chromium, which must be on PATH
 	$(BIN)/pytest -m browser tests/browser $(ARGS)
+
+test-llama-cpp: .venv/.dev ## Test exports against llama.cpp, which must be on PATH or in LLAMA_CPP_BIN
+	$(BIN)/pytest -m llama_cpp $(ARGS)
 
 lint: .venv/.dev .venv/.ui ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

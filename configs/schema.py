@@ -49,6 +49,11 @@ class ModelSettings(Section):
     context_bytes: PositiveInt | None = None  # sets context_tokens from the tokenizer's bytes per token
     vocabulary: Annotated[int, Field(ge=257, le=1_000_000)] | None = None  # of a tokenizer whose name has no size
     activation: Literal["gelu", "relu", "relu2"] = "gelu"
+    file: str | None = None  # the config.json of any causal LM, in place of GPT-2
+    # lmlab fills these in, for a model that is given, edited, or of another kind than GPT-2.
+    fingerprint: str | None = None
+    embedding_parameters: PositiveInt | None = None
+    other_parameters: PositiveInt | None = None
 
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
@@ -80,7 +85,10 @@ class TrainSettings(Section):
     # scored: it has no snapshot but the last, no baselines and no analysis.
     checks: NonNegativeInt | None = None
     init_from: str | None = None
+    steps_before: NonNegativeInt | None = None  # that the model to be continued has had on this same text
     pairs: str | None = None
+    answers_only: bool = True  # in a corpus of conversations or pairs, the loss is on the answers
+    tuned: bool = True  # false: always go through the model's own forward pass, which is slower
     report_to: Literal["none", "tensorboard", "trackio", "wandb"] = "none"
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 # Each is imported when it is first used, so that `import lmlab` is instant.
 _HOMES = {
-    **{name: name for name in ("pretrain", "compare", "search", "count", "score", "generate")},
+    **{name: name for name in ("pretrain", "compare", "search", "count", "score", "generate", "export")},
     **dict.fromkeys(("train_tokenizer", "show_tokens", "tokenizer_stats"), "tokenizing"),
     "read_corpus": "intake",
     "load_model": "load",
@@ -17,6 +17,7 @@ _HOMES = {
 if TYPE_CHECKING:
     from lmlab.recipes.compare import compare as compare
     from lmlab.recipes.count import count as count
+    from lmlab.recipes.export import export as export
     from lmlab.recipes.generate import generate as generate
     from lmlab.recipes.intake import read_corpus as read_corpus
     from lmlab.recipes.load import load_model as load_model

@@ -26,6 +26,7 @@ from .runs.spec import command_line
 from .stages.evaluate import held_out_pairs
 from .stages.grid import DEFAULT_BUDGETS, MOST_BUDGETS, Grid
 from .stages.rank import rank
+from .stages.starting import with_edits
 from .training.matching import Budget
 from .training.workers import Workers, serve
 
@@ -99,7 +100,7 @@ def compare(
     if serve():
         return None
 
-    with Workers(workers, len(names), settings.train.device) as team:
+    with Workers(workers, len(names), settings) as team:
         return _compare(grid, settings, given, team, push)
 
 
@@ -141,7 +142,8 @@ def _compare(grid: Grid, settings: Settings, given: Arguments, workers: Workers,
 
 def _settings(given: Arguments, grid: Grid) -> Settings:
     whole_budget = {"compare.flops_share": 1} if "flops" in given.again() else {}
-    return changed(given.settings("compare", SECTIONS), {"tokenizer": grid.tokenizers[0], **whole_budget})
+    settings = changed(given.settings("compare", SECTIONS), {"tokenizer": grid.tokenizers[0], **whole_budget})
+    return with_edits(settings) if grid.is_neural else settings
 
 
 def _tell_if_smaller(grid: Grid, folder: Path) -> None:

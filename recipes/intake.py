@@ -8,7 +8,7 @@ from typing import Any
 
 from lmlab.configs import system
 from lmlab.configs.errors import UserError, no_effect
-from lmlab.configs.load import SHORT_NAMES, load_settings
+from lmlab.configs.load import SHORT_NAMES, load_settings, preset_names, read_config
 from lmlab.configs.schema import Settings
 from lmlab.tokenizer.spec import parse_spec
 
@@ -40,10 +40,18 @@ class Arguments:
         if given := [name for name in names if name in self._given]:
             raise no_effect(given[0], reason)
 
+    @property
+    def names_text(self) -> bool:
+        config = self._given.get("config", "default")
+        in_file = {} if config in preset_names() else read_config(Path(config).expanduser())
+        return "corpus" in self._given or "corpus.source" in {**in_file, **self._given.get("set", {})}
+
     def again(self, **changes: object) -> dict[str, Any]:
         return self._given | ({} if self.texts is None else {"corpus": self.texts}) | changes
 
-    def settings(self, command: str = "data", sections: Collection[str] = ()) -> Settings:
+    def settings(
+        self, command: str = "data", sections: Collection[str] = (), defaults: Mapping[str, object] = {}
+    ) -> Settings:
         """A file of settings may serve several commands, but `set` is meant for this one, which uses `sections`."""
         given = self._given
         for key in (SHORT_NAMES.get(key, key) for key in given.get("set", {})):
@@ -61,7 +69,7 @@ class Arguments:
         if "corpus" in given:
             values["corpus.source"] = _source(given["corpus"]) if self.texts is None else FROM_PYTHON
         config = given.get("config", "default")
-        defaults = earlier_defaults(config, given.get("out"), is_repeat="corpus" not in given)
+        defaults = {**defaults, **earlier_defaults(config, given.get("out"), is_repeat="corpus" not in given)}
         return load_settings(config, values | dict(given.get("set", {})), defaults)
 
 
@@ -122,7 +130,7 @@ def corpus_for(settings: Settings, texts: Texts | None, base: Sequence[Memory] =
     return corpus
 
 
-def load_data(settings: Settings, texts: Texts | None = None) -> TokenizedCorpus:
+def load_data(settings: Settings, texts: Texts | None = None, is_bases_own: bool = False) -> TokenizedCorpus:
     """Read the corpus or the pairs, split them, and train or load the tokenizer."""
     parse_spec(settings.tokenizer)  # a mistyped size is refused before any text is read
     origin = Origin.of(locate(settings.train.init_from)) if settings.train.init_from else None
@@ -134,6 +142,9 @@ def load_data(settings: Settings, texts: Texts | None = None) -> TokenizedCorpus
     if settings.train.pairs:
         corpus, pairs = pairs_corpus(Path(settings.train.pairs).expanduser(), settings.corpus, base)
         corpus.tell()
+    elif is_bases_own and origin and origin.corpus and origin.settings[0].corpus == settings.corpus:
+        corpus = origin.corpus
+        listener().note(f"Going on with the model's own text and split: {corpus.name}.")
     else:
         corpus = corpus_for(settings, texts, base)
     return replace(tokenize(settings, corpus), pairs=pairs, base_memories=memories)

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from lmlab.configs.errors import UserError
+from lmlab.configs.load import changed
 
+from .corpus.tokenized import TokenizedCorpus
 from .intake import Arguments, CorpusArgument, load_data
 from .load import ModelArgument, TokenizerArgument, locate, weights_fingerprint
 from .runs.folder import AnotherRun, Run, is_finished
@@ -16,6 +19,7 @@ from .runs.migration import run_folder, stopped_run
 from .runs.results import RunResult
 from .runs.spec import Fitted, ModelKind, RunSpec
 from .stages.lifecycle import run_spec
+from .stages.starting import carried_on, own_text, with_edits, with_given_model
 from .training.checkpoints import Checkpoints
 from .training.ranks import rank, tell_ranks
 
@@ -24,6 +28,7 @@ def pretrain(
     corpus: CorpusArgument = None,
     *,
     tokenizer: TokenizerArgument | None = None,
+    model: Any = None,
     init_from: ModelArgument | None = None,
     pairs: str | Path | None = None,
     steps: int | None = None,
@@ -56,7 +61,8 @@ def pretrain(
 
     Args:
         tokenizer: A name such as "char" or "bpe:8192", a folder, a hub id, or a tokenizer object.
-        init_from: A model to continue, on `corpus` or on a file of `pairs`.
+        model: In place of GPT-2, any causal LM of transformers: its config, the file of that, or an instance.
+        init_from: A model to continue: on its own text, on `corpus`, or on a file of `pairs`.
         steps: The budget in steps, or give `minutes` or `flops`. Default: about four minutes.
         config: A preset such as "tiny", or a YAML file.
         set: Any other settings, as in `{"train.lr": 0.01}`.
@@ -67,17 +73,35 @@ def pretrain(
     """
     given = Arguments(locals())
     settings = given.settings(GPT2.command, GPT2.sections)
-    if settings.train.pairs and (corpus is not None or not settings.train.init_from):
+    base = settings.train.init_from
+    if settings.train.pairs and (corpus is not None or not base):
         raise UserError("--pairs takes the place of --corpus, and needs a model to continue: add --init-from MODEL.")
-    if base := settings.train.init_from:
-        given.refuse("a model that is continued keeps its own tokenizer and shape", "tokenizer", "context_bytes")
+    if base:
+        given.refuse(
+            "a model that is continued keeps its own tokenizer and shape", "tokenizer", "context_bytes", "model"
+        )
+    if base and not settings.train.pairs and not given.names_text:
+        settings = given.settings(GPT2.command, GPT2.sections, own_text(base))
+    if model is not None:
+        from .causal.given import config_file
+
+        settings = changed(settings, {"model.file": config_file(model)})
+    settings = with_edits(settings)
+
+    def read() -> TokenizedCorpus:
+        data = load_data(settings, given.texts, is_bases_own=not given.names_text)
+        return replace(data, answers_only=settings.train.answers_only and data.corpus.has_answers)
+
+    def spec_for(data: TokenizedCorpus) -> RunSpec:
+        return with_given_model(RunSpec(GPT2, settings, data, base and weights_fingerprint(base)), model)
+
     if rank():
         from .training.job import assist
 
-        assist(partial(load_data, settings, given.texts), base and locate(base), settings.train.device)
+        assist(read, lambda data: _starting_network(spec_for(data)))
         return None
 
-    spec = RunSpec(GPT2, settings, load_data(settings, given.texts), base and weights_fingerprint(base))
+    spec = spec_for(read())
     if not out and (stopped := stopped_run(spec.name)):  # an earlier release's, which goes on under its own defaults
         with contextlib.suppress(AnotherRun):
             return pretrain(**given.again(out=stopped))
@@ -86,12 +110,19 @@ def pretrain(
     return run_spec(spec, out, push)
 
 
-def fit_gpt2(spec: RunSpec, run: Run) -> Fitted:
-    from .causal.model import load_causal  # these import torch, which a finished run can do without
+def _starting_network(spec: RunSpec) -> Any:
+    """None for a new GPT-2."""
+    from .causal.model import load_to_continue
+
+    train = spec.settings.train
+    return load_to_continue(locate(train.init_from), train.device) if train.init_from else spec.network
+
+
+def fit_network(spec: RunSpec, run: Run) -> Fitted:
+    from .causal.model import architecture, load_causal  # these import torch, which a finished run can do without
     from .training.job import Job
 
-    base = spec.settings.train.init_from
-    job = Job.planned(spec.settings, spec.data, run.settings, locate(base) if base else None)
+    job = Job.planned(carried_on(spec), spec.data, run.settings, _starting_network(spec))
     run.begin(job.plan.settings, replace(spec, settings=job.plan.settings).identity)
 
     checkpoints = Checkpoints(run.folder / "checkpoints")
@@ -99,8 +130,8 @@ def fit_gpt2(spec: RunSpec, run: Run) -> Fitted:
 
     # Reloaded from disk in float32, so that what is scored is what users get.
     kept = checkpoints.model(progress.kept)
-    model = load_causal(kept, job.hardware.device)
-    fit = job.plan.outcome(progress, str(job.hardware))
+    model = load_causal(kept, job.hardware.device, like=spec.network)
+    fit = job.plan.outcome(progress, str(job.hardware)).but(architecture=architecture(model.network))
     return Fitted(
         model,
         fit,
@@ -110,4 +141,4 @@ def fit_gpt2(spec: RunSpec, run: Run) -> Fitted:
     )
 
 
-GPT2 = ModelKind("gpt2", "GPT-2", "pretrain", ("model", "train"), fit_gpt2, is_neural=True)
+GPT2 = ModelKind("gpt2", "GPT-2", "pretrain", ("model", "train"), fit_network, is_neural=True)

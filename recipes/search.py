@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
-from lmlab.configs.load import changed
 from lmlab.configs.schema import Settings
 
 from .corpus.tokens import vocabulary_for
@@ -22,6 +21,7 @@ from .runs.spec import command_line
 from .stages.cards import save_tokenizer
 from .stages.grid import check_held_out, check_racing
 from .stages.race import Candidate, Race
+from .stages.starting import with_edits
 from .training.workers import Workers, serve
 
 SECTIONS = GPT2.sections
@@ -73,17 +73,17 @@ def search(
         The result, whose `best` names the tokenizer. Under a launcher, only the first rank has one.
     """
     given, started = Arguments(locals()), time.monotonic()
-    settings = given.settings("search", SECTIONS)
+    settings = with_edits(given.settings("search", SECTIONS))
     check_racing(settings)
     if settings.tokenizer != Settings().tokenizer:
         raise UserError("A search chooses the tokenizer. To rank some of your own, use `lmlab compare`.")
     if serve():
         return None
 
-    with Workers(workers, _WIDEST_ROUND, settings.train.device) as team:
+    with Workers(workers, _WIDEST_ROUND, settings) as team:
         text = corpus_for(settings, given.texts)
         check_held_out(text)
-        race = Race(GPT2, changed(settings, {"train.minutes": None}), text, team)
+        race = Race(GPT2, settings, text, team)
         default = Candidate(FAMILIES[0], settings.model.vocabulary or vocabulary_for(text))
         whole = race.spec(default, settings)
         name = whole.named(SECTIONS, "search")

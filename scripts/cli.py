@@ -12,7 +12,7 @@ from lmlab.configs import system
 from lmlab.configs.errors import UserError
 from lmlab.recipes.progress import Listener, listening
 
-from . import compare, data, generate, hub, next_token, ngram, pretrain, probe, score, search, tokenizer, ui
+from . import compare, data, export, generate, hub, next_token, ngram, pretrain, probe, score, search, tokenizer, ui
 from .terminal import TerminalListener, say, stderr
 
 # The libraries' own logs and bars would cut across ours, and none of them needs to call home.
@@ -41,6 +41,7 @@ _COMMANDS: list[Callable[..., None]] = [
     data.data,
     score.score,
     generate.generate,
+    export.export,
     next_token.next_,
     probe.probe,
     ui.ui,

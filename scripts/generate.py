@@ -11,11 +11,12 @@ def generate(
     *,
     max_tokens: int = 200,
     greedy: bool = False,
-    temperature: float = 1.0,
+    temperature: float | None = None,
     top_k: int | None = None,
-    top_p: float = 1.0,
+    top_p: float | None = None,
     seed: int | None = None,
     samples: int = 1,
+    raw: bool = False,
     trace: bool = False,
     device: Device = "auto",
     json: Json = False,
@@ -29,24 +30,27 @@ def generate(
     greedy
         Always take the likeliest token.
     temperature
-        Below 1 is more careful, above 1 wilder. Default: 1.
+        Below 1 is more careful, above 1 wilder. Default: the model's own, which is 0.8, or 1 for a count model.
     top_k
-        Draw from this many of the likeliest tokens. Default: all of them.
+        Draw from this many of the likeliest tokens; 0 is all. Default: the model's own: 50, or all for a count model.
     top_p
         Draw from the fewest likeliest tokens that hold this much probability.
     seed
         The same seed gives the same text.
     samples
         How many continuations.
+    raw
+        Leave out the model's chat template.
     trace
         Show each step's context, token and probability.
     """
     from lmlab.recipes.load import load_model
     from lmlab.recipes.report.inside import trace_table
-    from lmlab.recipes.sampling.generate import Decoding, generations
+    from lmlab.recipes.sampling.generate import Decoding, as_question, generations
 
-    decoding = Decoding.of(max_tokens, greedy, temperature, top_k, top_p)
-    drawn = generations(load_model(model, device), prompt, decoding, samples, seed)
+    loaded = load_model(model, device)
+    decoding = Decoding.of(loaded, max_tokens, greedy, temperature=temperature, top_k=top_k, top_p=top_p)
+    drawn = generations(loaded, prompt if raw else as_question(loaded, prompt), decoding, samples, seed)
     if json:
         return show_json([generation.finished(trace) for generation in drawn])
     for generation in drawn:

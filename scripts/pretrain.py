@@ -11,6 +11,7 @@ def pretrain(
     reading: Reading = Reading(),
     *,
     tokenizer: TokenizerName = None,
+    model: str | None = None,
     init_from: str | None = None,
     pairs: str | None = None,
     out: Out = None,
@@ -23,8 +24,10 @@ def pretrain(
 
     Parameters
     ----------
+    model
+        The config.json of any causal language model, such as a small Llama. Default: GPT-2.
     init_from
-        Continue this model.
+        Continue this model. With no corpus, it trains longer on its own text.
     pairs
         With --init-from: train on the continuations in this file of prompts and continuations.
     """
@@ -32,7 +35,14 @@ def pretrain(
 
     options = reading.options() | budgeting.options() | configuring.options()
     result = recipe.pretrain(
-        reading.corpus, tokenizer=tokenizer, init_from=init_from, pairs=pairs, out=out, push=push, **options
+        reading.corpus,
+        tokenizer=tokenizer,
+        model=model,
+        init_from=init_from,
+        pairs=pairs,
+        out=out,
+        push=push,
+        **options,
     )
     leave_launcher()
     if result and json:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def show_run(result: "RunResult") -> None:
     from lmlab.recipes.report import tables
-    from lmlab.recipes.report.verdict import verdict_of
+    from lmlab.recipes.report.verdict import has_more_to_learn, verdict_of
 
     show_table(tables.evidence_table(result, widest=19))
     if result.test:
@@ -28,8 +28,15 @@ def show_run(result: "RunResult") -> None:
     if result.waste and any(result.waste.values()):
         explain(tables.waste_sentence(result.waste))
     say(f"\nReport:    {Path(result.folder, 'report.html')}")
-    opening = harmless(" ".join((result.checks[-1].prompt or "").split()[:4]))
+    prompt = result.checks[-1].prompt or ""
+    if any(note.code == "answers" for note in result.notes):
+        opening = harmless(" ".join(prompt.rpartition("user:\n")[2].removesuffix("assistant:\n").split()[:30]))
+    else:
+        opening = harmless(" ".join(prompt.split()[:4]))
     say(f"Try it:    {system.shell_command([command_name(), 'generate', result.folder, opening])}")
+    if has_more_to_learn(result):
+        longer = ["pretrain", "--init-from", result.folder, "--steps", str(result.steps)]
+        say(f"Go on:     {system.shell_command([command_name(), *longer])}")
 
 
 def runnable(command: str) -> str:

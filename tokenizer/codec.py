@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from tokenizers import pre_tokenizers, processors
 
 from . import case
+from .chat import TEMPLATES, Chat
 from .convert import BYTE_OF
 from .patterns import PATTERNS, SENTENCE_ENDS, WORD_ENDS, breaking
 from .repeats import word_by_word
@@ -45,6 +46,7 @@ class Tokenizer:
         self.size: int = max(vocabulary.values()) + 1
         self.end_id: int = vocabulary[end]
         self.stop_ids = {self.end_id}  # of generation
+        self.chat: Chat | None = None  # of the model that it was loaded with
         self.unknown_id: int | None = None if unknown is None else vocabulary.get(unknown)
         self.lossy = spec is not None and not KINDS[spec.kind].is_lossless
         self.spells = self.kind in ("char", "byte")  # no token is longer than a character
@@ -159,7 +161,7 @@ class Tokenizer:
         ours, theirs = itertools.tee(texts)
         return all(map(self.round_trips, ours, self.encode_all(theirs)))
 
-    def save(self, folder: Path, context_tokens: int | None = None) -> None:
+    def save(self, folder: Path, context_tokens: int | None = None, chat: Chat | None = None) -> None:
         """Write a folder that plain `AutoTokenizer` loads, and that gives a model the ids it was trained on."""
         folder.mkdir(parents=True, exist_ok=True)
         backend = tokenizers.Tokenizer.from_str(self.backend.to_str())
@@ -176,6 +178,13 @@ class Tokenizer:
             **({"model_max_length": context_tokens} if context_tokens else {}),
             "clean_up_tokenization_spaces": False,
             "model_input_names": ["input_ids", "attention_mask"],
-            "lmlab": {"format": FORMAT, "spec": self.spec and asdict(self.spec), "unknown": self._unknown},
+            "lmlab": {
+                "format": FORMAT,
+                "spec": self.spec and asdict(self.spec),
+                "unknown": self._unknown,
+                "chat": chat,
+            },
         }
+        if chat:
+            (folder / "chat_template.jinja").write_bytes(TEMPLATES[chat].encode())
         (folder / "tokenizer_config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 
 from lmlab.configs.errors import first_line
 
+from .chat import TEMPLATES
 from .codec import END, FORMAT, Tokenizer
 from .convert import from_sentencepiece, from_tiktoken, require_no_tiktoken
 from .spec import KINDS, LARGEST_SIZE, SMALLEST_SIZE, Spec, TokenizerError
@@ -85,6 +86,7 @@ def _with_markers(backend: tokenizers.Tokenizer, config: Mapping[str, Any]) -> T
     if not end or (CHAT_MARKER.fullmatch(end) and "lmlab" not in config):
         end = usual or end or END
     tokenizer = Tokenizer(backend, _stored_spec(ours, backend), end, ours.get("unknown"))
+    tokenizer.chat = ours["chat"] if ours.get("chat") in TEMPLATES else None
     if declared and (turn_end := backend.token_to_id(declared)) is not None:
         tokenizer.stop_ids.add(turn_end)
     return tokenizer

@@ -18,6 +18,15 @@ class Window(NamedTuple):
     given: bytes = b""  # the start of the first of those, where it reaches back into a prompt
 
 
+class Sampling(NamedTuple):
+    temperature: float = 1.0
+    top_k: int | None = None
+    top_p: float = 1.0
+
+
+SAMPLING = Sampling(temperature=0.8, top_k=50)  # of a network that has none of its own; a count model's is exact
+
+
 class State(Protocol):
     """A text being continued."""
 
@@ -36,6 +45,7 @@ class LanguageModel(Protocol):
     tokenizer: Tokenizer
     start_id: int
     context_tokens: int | None  # None: a window may be a whole document
+    sampling: Sampling
 
     def log_probabilities(self, windows: Sequence[Window]) -> Floats:
         """Of the scored ids of all windows, in order. NaN means no estimate."""

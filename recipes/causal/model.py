@@ -2,40 +2,50 @@
 
 import inspect
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn.functional import cross_entropy
-from transformers import AutoModelForCausalLM, GPT2LMHeadModel
+from transformers import AutoModelForCausalLM
 from transformers.utils.logging import disable_progress_bar
 
 from lmlab.configs.errors import UserError, first_line
 from lmlab.tokenizer.codec import Tokenizer
 from lmlab.tokenizer.load import CHAT_MARKER, load_tokenizer
 
-from ..base.model import Floats, Window
+from ..base.model import SAMPLING, Floats, Sampling, Window
+from ..base.storage import read_json
 from ..gpt2.forward import hidden_states
 from ..gpt2.loss import target_log_probabilities
+from .edits import scores_as_tuned, sees_ahead
 from .hardware import find_device, keep_freed_memory
 
 _LONGEST_CONTEXT = 4096  # scoring at the 100,000 tokens that some models allow would not fit in memory
 
 
 class CausalModel:
-    def __init__(self, network: Any, tokenizer: Tokenizer, dtype: torch.dtype = torch.float32) -> None:
-        """A `dtype` other than float32 is for quick checks during training, never for final scores."""
-        self.network, self.tokenizer, self._dtype = network, tokenizer, dtype
+    def __init__(
+        self, network: Any, tokenizer: Tokenizer, dtype: torch.dtype = torch.float32, is_tuned: bool | None = None
+    ) -> None:
+        """`dtype` and `is_tuned` are for quick checks during training, never for final scores."""
+        self.network, self.tokenizer, self._dtype, self._is_tuned = network, tokenizer, dtype, is_tuned
+        own = {
+            name: value for name in Sampling._fields if (value := getattr(network.generation_config, name)) is not None
+        }
+        self.sampling = SAMPLING._replace(**own)
         config = network.config.get_text_config()
         start = getattr(config, "bos_token_id", None)
         token = tokenizer.backend.id_to_token(start) if isinstance(start, int) and start >= 0 else None
         self.start_id: int = (
             int(start) if start is not None and token and not CHAT_MARKER.fullmatch(token) else tokenizer.end_id
         )
-        self.window = min(getattr(config, "max_position_embeddings", _LONGEST_CONTEXT), _LONGEST_CONTEXT)
+        self.window = context_of(network)
         self.context_tokens: int | None = self.window
         arguments = inspect.signature(network.forward).parameters
         self.cache_argument = next((n for n in ("cache", "past_key_values", "cache_params") if n in arguments), None)
@@ -62,7 +72,9 @@ class CausalModel:
 
     def _of_targets(self, inputs: Tensor, wanted: Tensor, targets: Tensor) -> Tensor:
         """For GPT-2, the output layer is spared the positions that are only context."""
-        if is_plain_gpt2(self.network):
+        if self._is_tuned is None:
+            self._is_tuned = scores_as_tuned(self.network)
+        if self._is_tuned:
             body = self.network.transformer
             hidden = hidden_states(body, body.wte(inputs), self._dtype)[wanted.flatten()]
             return target_log_probabilities(hidden, self.network.lm_head.weight.to(self._dtype), targets)
@@ -111,28 +123,20 @@ def _similar_lengths(windows: Sequence[Window], tokens: int) -> Iterator[list[in
         start += rows
 
 
-def is_plain_gpt2(network: Any) -> bool:
-    """Whether `hidden_states` computes what the network's own forward pass does."""
-    config = network.config
-    return (
-        type(network) is GPT2LMHeadModel
-        and config.scale_attn_weights
-        and not (config.scale_attn_by_inverse_layer_idx or config.add_cross_attention)
-    )
+def load_causal(name: str | Path, device: torch.device, like: Any = None) -> CausalModel:
+    """In float32. No code that comes with the model is run, and no pickle beyond plain tensors is read.
 
-
-@torch.inference_mode()
-def _sees_ahead(network: Any) -> bool:
-    """BERT and its kin load as causal models too, and would be shown each token that they are to predict."""
-    first, second = network(input_ids=torch.tensor([[5, 6], [5, 7]])).logits[:, 0]
-    return not torch.allclose(first, second, atol=1e-3)
-
-
-def load_causal(name: str | Path, device: torch.device) -> CausalModel:
-    """In float32. No code that comes with the model is run, and no pickle beyond plain tensors is read."""
+    `like` is the network that was saved there, which may have parts that its config does not describe.
+    """
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # or loading may report the name to a web service
     keep_freed_memory()
     disable_progress_bar()
+    weights = {
+        key: value for file in Path(name).glob("*.safetensors") if like for key, value in load_file(file).items()
+    }
+    if like and not like.load_state_dict(weights, strict=False).unexpected_keys:  # some kinds rename theirs on saving
+        like.config.training_context = read_json(Path(name, "config.json")).get("training_context")
+        return CausalModel(like.to(device).eval(), load_tokenizer(name))
     try:
         loaded: Any = AutoModelForCausalLM.from_pretrained(
             name,
@@ -145,7 +149,7 @@ def load_causal(name: str | Path, device: torch.device) -> CausalModel:
     except Exception as error:  # transformers, safetensors and pickle each raise their own
         raise UserError(f"{name} does not load as a causal language model: {first_line(error)}") from error
     network, report = loaded
-    if report["missing_keys"] or _sees_ahead(network.eval()):
+    if report["missing_keys"] or sees_ahead(network.eval()):
         raise UserError(f"{name} was not trained as a causal language model, so its scores would mean nothing.")
     tokenizer = load_tokenizer(name)
     if tokenizer.size > len(network.get_output_embeddings().weight):
@@ -153,12 +157,28 @@ def load_causal(name: str | Path, device: torch.device) -> CausalModel:
     return CausalModel(network.to(device).eval(), tokenizer)
 
 
-def load_to_continue(name: str | Path, device: str) -> GPT2LMHeadModel:
-    model = load_causal(name, find_device(device))
-    network: GPT2LMHeadModel = model.network
-    if not is_plain_gpt2(network) or not network.config.tie_word_embeddings:
-        raise UserError(f"--init-from takes a GPT-2, and {name} is not one.")
-    # Documents are packed with only an end marker between them, so from here on that is what starts one too.
-    for config in (network.config, network.generation_config):
-        config.bos_token_id = config.eos_token_id = config.pad_token_id = model.tokenizer.end_id
-    return network
+def load_to_continue(name: str | Path, device: str) -> Any:
+    return load_causal(name, find_device(device)).network
+
+
+def context_of(network: Any) -> int:
+    config = network.config.get_text_config()
+    longest = getattr(config, "training_context", None) or getattr(config, "max_position_embeddings", _LONGEST_CONTEXT)
+    return min(int(longest), _LONGEST_CONTEXT)
+
+
+def shape_of(network: Any, is_tuned: bool) -> dict[str, object]:
+    """As settings, less the context."""
+    config, width = network.config.get_text_config(), network.get_input_embeddings().weight.shape[1]
+    heads = getattr(config, "num_attention_heads", 1)
+    shape = {"layers": getattr(config, "num_hidden_layers", 1), "heads": 1 if width % heads else heads, "width": width}
+    if not is_tuned:
+        tables = {m.weight for m in network.modules() if isinstance(m, torch.nn.Embedding)}
+        embedding = sum(weight.numel() for weight in {*tables, network.get_output_embeddings().weight})
+        shape |= {"embedding_parameters": embedding, "other_parameters": max(network.num_parameters() - embedding, 1)}
+    return {f"model.{name}": value for name, value in shape.items()}
+
+
+def architecture(network: Any) -> str:
+    """As in "Llama"."""
+    return re.sub("(ForCausalLM|LMHeadModel)$", "", type(network).__name__).replace("GPT2", "GPT-2")

@@ -79,6 +79,14 @@ class Corpus:
         found = {document.part for document in self.documents(split)}
         return found if any(found) else set()
 
+    @property
+    def has_answers(self) -> bool:
+        """Whether every document is a conversation or a pair, and every split has an answer."""
+        splits = self.summary.splits
+        return all(d.answers for split in splits for d in self.documents(split)) and all(
+            any(document.answers != "[]" for document in self.documents(split)) for split in splits
+        )
+
     def sample(self, split: str, size: int) -> Iterator[Document]:
         return (piece for piece, _ in self.pieces(split, size))
 

@@ -24,6 +24,7 @@ class Document(NamedTuple):
     fields: str = ""  # the row's other fields as JSON, where an export needs them
     part: str = ""  # its value of corpus.by
     stratum: str = ""  # and of corpus.stratify_by
+    answers: str = ""  # in a conversation or a pair: where each starts and stops, as JSON
 
 
 def sections(text: str, length: int, reach: float = 1.5) -> Iterator[str]:
@@ -46,7 +47,7 @@ def sections(text: str, length: int, reach: float = 1.5) -> Iterator[str]:
 
 
 def in_sections(document: Document, length: int, shortest: int = SHORTEST_CUT, reach: float = 2) -> list[Document]:
-    if len(document.text) < shortest:
+    if len(document.text) < shortest or document.answers:
         return [document]
     return list(numbered(document, sections(document.text, length, reach), "§"))
 
@@ -66,4 +67,8 @@ def numbered(whole: Document, parts: Iterable[str], mark: str) -> Iterator[Docum
     parts = iter(parts)
     opening = list(itertools.islice(parts, 2))
     for number, text in enumerate(itertools.chain(opening, parts), 1):
-        yield whole._replace(id=f"{whole.id}{mark}{number}" if len(opening) > 1 else whole.id, text=text)
+        yield whole._replace(
+            id=f"{whole.id}{mark}{number}" if len(opening) > 1 else whole.id,
+            text=text,
+            answers=whole.answers if text == whole.text else "",
+        )

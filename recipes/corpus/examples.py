@@ -1,5 +1,6 @@
 """Text to be scored: whole documents, or prompt/continuation pairs read from a file or cut from documents."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -35,6 +36,14 @@ def pair(name: str, prompt: str, continuation: str) -> Example:
     """Trailing spaces move to the continuation, since most tokenizers join a space to the word after it."""
     trimmed = prompt.rstrip(" ")
     return Example(name, trimmed, prompt[len(trimmed) :] + continuation, False)
+
+
+def answers_in(documents: Iterable[Document]) -> Iterator[Example]:
+    """Each with all that came before it as its prompt."""
+    for document in documents:
+        for number, (start, stop) in enumerate(json.loads(document.answers), 1):
+            found = pair(f"{document.id}.{number}", document.text[:start], document.text[start:stop])
+            yield found._replace(group=document.group or document.id, part=document.part)
 
 
 def read_pairs(path: Path, encoding: str = "utf-8") -> list[Example]:

@@ -99,6 +99,7 @@ def row_documents(
             document = Document(
                 f"{name}:{row.number}" if given in (None, "") else printable(str(given)),
                 checked(text.read(row.values)),
+                answers=text.answers(row.values),
                 fields=_other_fields(row, text.fields) if tally.with_fields else "",
                 **{column: label(row, field) for column, field in labelling(settings).items()},
             )

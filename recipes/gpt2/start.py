@@ -11,6 +11,7 @@ from transformers import GenerationConfig, GPT2Config, GPT2LMHeadModel
 
 from lmlab.tokenizer.codec import Ids, Tokenizer
 
+from ..base.model import SAMPLING
 from .shape import Shape
 
 _COUNTED_TOKENS = 4_000_000
@@ -19,7 +20,6 @@ _MOST_BIGRAMS = 400_000  # the SVD's time goes with their number
 
 def new_model(shape: Shape, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
     torch.manual_seed(seed)
-    markers: dict[str, Any] = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end_id)
     config = GPT2Config(
         vocab_size=tokenizer.size,
         n_positions=shape.context_tokens,
@@ -31,11 +31,9 @@ def new_model(shape: Shape, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
         attn_pdrop=0.0,
         embd_pdrop=0.0,
         resid_pdrop=0.0,
-        **markers,
+        **_markers(tokenizer),
     )
     model = GPT2LMHeadModel(config)
-    # `pipeline` would ask for 256 new tokens, and run off the end of a shorter context.
-    model.generation_config = GenerationConfig(max_length=shape.context_tokens, do_sample=True, **markers)
     with torch.no_grad():
         for name, weight in model.named_parameters():
             if name.endswith("c_proj.weight"):
@@ -45,6 +43,22 @@ def new_model(shape: Shape, tokenizer: Tokenizer, seed: int) -> GPT2LMHeadModel:
         model.transformer.wte.weight.mul_(0.6)
         model.transformer.wpe.weight.copy_(_waves(shape.context_tokens, shape.width) * config.initializer_range * 1.2)
     return model
+
+
+def _markers(tokenizer: Tokenizer) -> dict[str, Any]:
+    """Documents are packed with only an end marker between them, so that is what starts one too."""
+    return dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), tokenizer.end_id)
+
+
+def mark_up(network: Any, tokenizer: Tokenizer, context_tokens: int) -> None:
+    """Put in its configs what every client should know: its markers, its context, and how to sample from it."""
+    network.config.update(_markers(tokenizer))
+    if context_tokens < getattr(network.config, "max_position_embeddings", math.inf):
+        network.config.training_context = context_tokens
+    # `pipeline` would ask for 256 new tokens, and run off the end of a shorter context.
+    network.generation_config = GenerationConfig(
+        max_length=context_tokens, do_sample=True, **SAMPLING._asdict(), **_markers(tokenizer)
+    )
 
 
 def _waves(positions: int, width: int) -> Tensor:
@@ -88,10 +102,3 @@ def predict_frequencies(model: GPT2LMHeadModel, counts: NDArray[np.int64]) -> No
     logits, bias = shares.log() - shares @ shares.log(), 8 / math.sqrt(embeddings.shape[1])
     embeddings += (logits / (bias * embeddings.shape[1]) - embeddings.mean(dim=1))[:, None]
     model.transformer.ln_f.bias.fill_(bias)
-
-
-def shape_of(model: GPT2LMHeadModel) -> dict[str, int]:
-    """As settings."""
-    config = model.config
-    shape = {"layers": config.n_layer, "heads": config.n_head, "width": config.n_embd}
-    return {f"model.{name}": value for name, value in shape.items()} | {"model.context_tokens": config.n_positions}

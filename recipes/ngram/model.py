@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lmlab.configs.schema import NgramSettings
 from lmlab.tokenizer.codec import Ids, Tokenizer
 
-from ..base.model import Floats, Occurrence, Window
+from ..base.model import Floats, Occurrence, Sampling, Window
 from ..corpus.tokens import Stream
 from .counts import ABSENT, Level, count_levels
 from .smoothing import Lookup, Weights, probabilities, weigh
@@ -34,6 +34,7 @@ class Training:
 
 class NgramModel:
     context_tokens: int | None = None
+    sampling = Sampling()
 
     def __init__(
         self, training: Training, settings: NgramSettings, levels: Sequence[Level] = (), weights: Sequence[Weights] = ()

@@ -6,13 +6,14 @@ import numpy as np
 
 from lmlab.tokenizer.codec import Tokenizer
 
-from ..base.model import Floats, Window
+from ..base.model import Floats, Sampling, Window
 
 
 class UniformModel:
     """It has no context to keep, so it is its own decoding state."""
 
     context_tokens: int | None = None
+    sampling = Sampling()
     context: Sequence[int] = ()
 
     def __init__(self, tokenizer: Tokenizer) -> None:

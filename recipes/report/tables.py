@@ -20,7 +20,9 @@ _SMOOTHINGS = {"kneser-ney": "Kneser-Ney", "none": "unsmoothed"}
 
 def model_name(result: RunResult) -> str:
     smoothing = result.smoothing
-    return f"{result.order}-gram, {_SMOOTHINGS.get(smoothing, smoothing)}" if smoothing else "GPT-2"
+    return (
+        f"{result.order}-gram, {_SMOOTHINGS.get(smoothing, smoothing)}" if smoothing else result.architecture or "GPT-2"
+    )
 
 
 def score_table(scores: Sequence[tuple[str, Score]]) -> Table:

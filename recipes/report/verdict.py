@@ -7,7 +7,7 @@ from lmlab.tokenizer.stats import Stats
 
 from ..base.formatting import counted, perplexity
 from ..corpus.split import FEWEST_UNITS
-from ..runs.results import Comparison, Cost, Result, RunResult
+from ..runs.results import Comparison, Result, RunResult
 from ..scoring.ranking import Lead
 from .tables import loss_sentence, model_name
 
@@ -21,7 +21,11 @@ def verdict_of(result: Result) -> list[str]:
     stats = result.tokenizer_stats
     losses = f"{result.tokenizer} {loss_sentence(stats)}" if stats.changed_documents else None
     groups = [note.text for note in result.notes if note.code == "few-groups"]
-    return [run_verdict(result), *groups, *filter(None, [losses, unfilled_sentence(result.tokenizer, stats)])]
+    return [
+        run_verdict(result),
+        *groups,
+        *filter(None, [_remedy(result), losses, unfilled_sentence(result.tokenizer, stats)]),
+    ]
 
 
 def run_verdict(result: RunResult) -> str:
@@ -33,7 +37,8 @@ def run_verdict(result: RunResult) -> str:
         figure = f"{bits:.3f} bits per byte" if bits else f"a perplexity of {perplexity(test.perplexity)}"
         return f"The model ({model_name(result)}) has {figure} on the test split."
     saved, rival = 1 - test.nll / count.nll, f"a Kneser-Ney {result.baseline_details.order}-gram on the same tokens"
-    amount = f"GPT-2 needs {abs(saved):.1%} {'fewer' if saved > 0 else 'more'} bits for the test split than {rival}"
+    change = f"{abs(saved):.1%} {'fewer' if saved > 0 else 'more'}"
+    amount = f"{model_name(result)} needs {change} bits for the test split than {rival}"
     if not lead:
         return f"{amount}. No interval was recorded, so this names no winner."
     if not lead.interval:
@@ -42,13 +47,19 @@ def run_verdict(result: RunResult) -> str:
     amount += f" (95% interval over {units_text(lead)}: {low:.1%} to {high:.1%})."
     if low <= 0:
         return f"Too close to call. {amount}"
-    return amount if saved > 0 else f"The count model wins. {amount} {_remedy([result])}"
+    return amount if saved > 0 else f"The count model wins. {amount}"
 
 
-def _remedy(beaten: Sequence[Cost]) -> str:
-    if any((row.epochs or 0) < WELL_READ_EPOCHS and row.kept_step == row.steps for row in beaten):
-        return "GPT-2 may gain with a larger budget: raise --minutes or --steps."
-    return "GPT-2 has learned what it can from this text, and needs more of it."
+def has_more_to_learn(result: RunResult) -> bool:
+    return bool(result.steps) and (result.epochs or 0) < WELL_READ_EPOCHS and result.kept_step == result.steps
+
+
+def _remedy(result: RunResult) -> str | None:
+    if not (result.lead and result.lead.interval and result.lead.interval[1] < 0):
+        return None
+    if has_more_to_learn(result):
+        return "The network is still learning, so training it longer should help."
+    return "The network has learned what it can from this text, and needs more text."
 
 
 def unfilled_sentence(name: str, stats: Stats) -> str | None:

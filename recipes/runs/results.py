@@ -66,6 +66,7 @@ class Fit(Cost):
     checks: list[Check]
     validation_nll: float | None
     notes: list[Note] = field(default_factory=list)
+    architecture: str | None = None  # of a network
     hardware: str | None = None
     tokens_seen: int | None = None
     waste: Waste | None = None

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from lmlab.configs.load import SHORT_NAMES, changed, differences, flatten, load_settings
 from lmlab.configs.schema import Settings
@@ -18,7 +19,7 @@ from .results import Fit
 
 FROM_PYTHON = "texts"  # the source of a corpus that has no name
 # These change no figure. Text and tokenizers are known by their fingerprints, wherever they lie.
-_INCIDENTAL = ("preset", "corpus.source", "train.report_to")
+_INCIDENTAL = ("preset", "corpus.source", "train.report_to", "model.file")
 _AS_FLAGS = ("tokenizer", "steps", "minutes", "flops", "seed", "init_from", "documents", "text_field", "group_by")
 
 
@@ -53,6 +54,7 @@ class RunSpec:
     settings: Settings  # the model's shape, the budget and the seed
     data: TokenizedCorpus
     base_fingerprint: str | None = None  # of the model that is continued
+    network: Any = None  # to start from, if the user gave one
 
     def but(self, changes: Mapping[str, object]) -> "RunSpec":
         return replace(self, settings=changed(self.settings, changes))
@@ -92,7 +94,7 @@ class RunSpec:
         data, values = self.data, flatten(self.settings.model_dump(include=set(sections)))
         return {key: value for key, value in values.items() if key not in _INCIDENTAL} | {
             "command": command,
-            "data_fingerprint": digest(data.pairs)[:12] if data.pairs else data.corpus.fingerprint,
+            "data_fingerprint": data.fingerprint,
         }
 
 
@@ -108,7 +110,10 @@ def command_line(
     """The command that repeats a run."""
     unusual = _departures(settings, sections, {})
     flags = {key: f"--{name.replace('_', '-')}" for name, key in SHORT_NAMES.items() if name in _AS_FLAGS}
-    flags |= {"corpus.source": "--corpus"}
+    flags |= {"corpus.source": "--corpus", "model.file": "--model"}
+    unusual.pop("model.fingerprint", None)
+    if settings.train.init_from and not settings.train.pairs:  # or it would be the base's own text
+        unusual["corpus.source"] = settings.corpus.source
     if settings.corpus.by == settings.corpus.stratify_by and command == "compare":
         unusual.pop("corpus.stratify_by", None)
         flags["corpus.by"] = "--by"

@@ -3,16 +3,18 @@
 import codecs
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from lmlab.configs.errors import UserError, no_effect
 from lmlab.configs.record import Record
 from lmlab.tokenizer.case import ends_open
+from lmlab.tokenizer.chat import asking
 from lmlab.tokenizer.view import token_text
 
 from ..base.model import Floats, LanguageModel
+from ..corpus.readers.conversations import ASSISTANT
 from ..corpus.text import canonical
 
 Stop = Literal["end marker", "length limit", "unseen context"]
@@ -47,12 +49,13 @@ class Decoding:
             raise UserError("The temperature must be 0 or more, and top-p above 0 and at most 1.")
 
     @classmethod
-    def of(cls, max_tokens: int, greedy: bool, temperature: float, top_k: int | None, top_p: float) -> "Decoding":
-        if greedy and (temperature, top_k, top_p) != (1, None, 1):
-            raise no_effect(
-                "temperature" if temperature != 1 else "top_k" if top_k else "top_p", "--greedy draws nothing"
-            )
-        return cls(max_tokens, 0 if greedy else temperature, top_k, top_p)
+    def of(cls, model: LanguageModel, max_tokens: int, greedy: bool = False, **asked: float | None) -> "Decoding":
+        """What is not `asked` for is the model's own. A top-k of 0 is all tokens."""
+        given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+        if greedy and given:
+            raise no_effect(next(iter(given)), "--greedy draws nothing")
+        temperature, top_k, top_p = model.sampling._replace(**given)
+        return cls(max_tokens, 0 if greedy else temperature, top_k or None, top_p)
 
     def choose(self, distribution: Floats, random: np.random.Generator) -> int:
         if self.temperature == 0:
@@ -69,6 +72,12 @@ def prompt_for(model: LanguageModel, prompt: str) -> str:
     """Where tokens carry the space before them, a trailing space would rule out every likely word, so it goes."""
     prompt = canonical(prompt)
     return prompt if model.tokenizer.spells else prompt.rstrip(" ")
+
+
+def as_question(model: LanguageModel, prompt: str) -> str:
+    """In the model's chat template, if it has one. A prompt that is in that form already stays as it is."""
+    chat = model.tokenizer.chat
+    return asking(chat, prompt) if chat and prompt and f"{ASSISTANT}:" not in prompt.split("\n") else prompt
 
 
 def prompt_ids(model: LanguageModel, prompt: str) -> list[int]:

@@ -4,7 +4,7 @@ from lmlab.configs.record import Note, Record
 from lmlab.configs.schema import NgramSettings
 
 from ..base.model import LanguageModel
-from ..base.storage import cached_record, digest
+from ..base.storage import cached_record
 from ..corpus.tokenized import TokenizedCorpus
 from ..ngram.fit import fit, smoothing_notes
 from ..ngram.model import Training
@@ -29,11 +29,11 @@ class _Baselines(Record):
 def add_baselines(result: RunResult, data: TokenizedCorpus, own: Scored | None) -> None:
     reference = data.reference and data.reference.fingerprint
     key = [
-        data.corpus.fingerprint,
+        data.fingerprint,
         data.corpus.summary.rules,
         data.tokenizer.fingerprint,
         reference,
-        digest(data.pairs),
+        data.has_answers,
     ]
     found = cached_record(_Baselines, key, lambda: _measure(data))
     result.baselines, result.baseline_details = found.scores, found.details

@@ -44,7 +44,7 @@ def evaluate(spec: RunSpec, fitted: Fitted) -> tuple[RunResult, Scored | None]:
         with listener().task("Scoring the test split", corpus.bytes("test")) as advance:
             scored = score_examples(model, data.examples("test"), data.reference, result.stride, advance)
             result.test = scored.pooled()
-            if result.test.bits_per_byte is not None and not data.pairs and not spec.is_brief:
+            if result.test.bits_per_byte is not None and not data.has_answers and not spec.is_brief:
                 result.documents = _extremes(scored)
                 result.surprise = measure_surprise(model, held_out, training_words(corpus))
                 if pairs := held_out_pairs(data):

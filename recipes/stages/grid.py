@@ -36,8 +36,8 @@ def check_racing(settings: Settings) -> None:
     """Before any text is read."""
     if not settings.corpus.split:
         raise UserError("Tokenizers are compared on held-out text. Leave out --no-split.")
-    if settings.train.init_from or settings.train.pairs or settings.score.split != "test":
-        raise UserError("Each tokenizer's model is trained from scratch. Leave out init_from, pairs and score.split.")
+    if settings.train.init_from or settings.train.pairs or settings.model.file or settings.score.split != "test":
+        raise UserError("Each tokenizer gets a new GPT-2. Leave out init_from, pairs, model.file and score.split.")
 
 
 def check_held_out(corpus: Corpus) -> None:

@@ -45,7 +45,8 @@ class Candidate(NamedTuple):
 
 class Race:
     def __init__(self, kind: ModelKind, settings: Settings, corpus: Corpus, workers: Workers) -> None:
-        self._kind, self._settings, self._corpus, self._workers = kind, settings, corpus, workers
+        self._kind, self._corpus, self._workers = kind, corpus, workers
+        self._settings = changed(settings, {"train.minutes": None, "compare.flops_share": 1})
         self._data: dict[str, TokenizedCorpus] = {}
         self._results: dict[tuple[Candidate, int], RunResult | None] = {}  # by rung too
 

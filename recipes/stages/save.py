@@ -24,7 +24,7 @@ WITHHELD = "(not shared)"
 _FIGURES = (
     *Cost.__annotations__,
     *("model", "smoothing", "validation_nll", "tokens_seen", "waste", "hardware", "versions", "stride", "test"),
-    *("continuation", "baselines", "baseline_details", "learned_before", "lead"),
+    *("continuation", "baselines", "baseline_details", "learned_before", "lead", "architecture"),
 )
 _OF_THE_CORPUS = ("fingerprint", "cache_name", "rules", "already_split", "splits", "copies", "section_length")
 _OF_A_CHECK = ("step", "seconds", "flops", "bytes", "loss", "validation_nll", "validation_bits_per_byte")
@@ -55,6 +55,7 @@ def describe(folder: Path, result: RunResult, settings: Settings) -> None:
         "reference": result.reference and result.reference.but(name=settings.score.reference),
         "checks": [_picked(check, _OF_A_CHECK) for check in result.checks],
         "hub_id": None,
+        "notes": [note for note in result.notes if note.code in ("edited", "answers")],
     }
     if result.snapshot_step is not None:  # only the kept model was scored
         public |= {"snapshot_step": result.snapshot_step, "test": None}
@@ -77,7 +78,12 @@ def _public_settings(settings: Settings) -> Settings:
         settings,
         {key: name if is_kind(name) or _is_hub_id(name) else WITHHELD for key, name in names.items()}
         | {"corpus.source": source if is_published and not pairs else WITHHELD}
-        | {"corpus.files": None, "sample.prompt": None, "train.pairs": pairs and WITHHELD},
+        | {
+            "corpus.files": None,
+            "sample.prompt": None,
+            "model.file": settings.model.file and WITHHELD,
+            "train.pairs": pairs and WITHHELD,
+        },
     )
 
 

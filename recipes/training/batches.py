@@ -28,7 +28,8 @@ class Batches:
         sampler = None
         if shape.softmax_tokens:
             sampler = TokenSampler(plan.data.stream.counts(shape.vocabulary), shape.softmax_tokens, train.seed)
-        for step in range(self.first_step, plan.steps):
+        before = train.steps_before or 0  # it goes on through the text from where its base stopped
+        for step in range(before + self.first_step, before + plan.steps):
             inputs, targets = batch(plan.rows, step * plan.batch_rows, plan.batch_rows)
             trained = targets != IGNORED
             length = np.flatnonzero(trained.any(axis=0))[-1] + 1

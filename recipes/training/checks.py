@@ -1,7 +1,8 @@
 """Looking at the model during training: validation loss at even intervals, and samples at snapshots."""
 
+from typing import Any
+
 import torch
-from transformers import GPT2LMHeadModel
 
 from ..base.storage import atomic
 from ..causal.model import CausalModel
@@ -31,9 +32,9 @@ def check_steps(plan: Plan) -> set[int]:
 
 
 class Checker:
-    def __init__(self, network: GPT2LMHeadModel, plan: Plan, dtype: torch.dtype, checkpoints: Checkpoints) -> None:
+    def __init__(self, network: Any, plan: Plan, dtype: torch.dtype, checkpoints: Checkpoints) -> None:
         self._plan, self._checkpoints = plan, checkpoints
-        self._model = CausalModel(network, plan.data.tokenizer, dtype)
+        self._model = CausalModel(network, plan.data.tokenizer, dtype, plan.is_tuned)
         self._inspection = Inspection(plan.data, plan.settings.sample)
 
     def check(self, progress: Progress, loss: float | None) -> None:
@@ -49,4 +50,4 @@ class Checker:
         if check.samples or progress.kept is check:
             with atomic(self._checkpoints.model(check)) as draft:
                 model.network.save_pretrained(draft)
-                model.tokenizer.save(draft, model.window)
+                model.tokenizer.save(draft, model.window, plan.data.chat)

@@ -21,6 +21,9 @@ GROWTH = 4  # from one rung to the next
 LOWEST_RUNG = -2  # the main budget is rung 0
 
 
+_SHAPE = {"layers", "heads", "width", "context_tokens", "context_bytes", "activation"}
+
+
 class Allowance(NamedTuple):
     """Where no budget is asked for: the time for one run at the main budget, and for scoring its tokenizer's runs."""
 
@@ -114,4 +117,4 @@ def _key(draft: Plan) -> str:
     """All that the cost of a step depends on."""
     train = draft.settings.train.model_dump(include={"batch_rows", "accumulation", "optimizer", "packing", "precision"})
     train |= {"softmax_tokens": draft.shape.softmax_tokens} if draft.shape.softmax_tokens else {}
-    return digest([draft.data.tokenizer.fingerprint, draft.settings.model.model_dump(exclude={"vocabulary"}), train])
+    return digest([draft.data.tokenizer.fingerprint, draft.settings.model.model_dump(include=_SHAPE), train])

@@ -20,6 +20,7 @@ from .checkpoints import Checkpoints, Progress
 from .checks import Checker, check_steps
 from .plan import Plan
 from .ranks import on_any_rank
+from .stock import StockObjective
 
 _SAVE_EVERY_SECONDS = 300  # at the least; every check saves too
 _SETTLING_STEPS = 20
@@ -92,7 +93,7 @@ class Monitor(TrainerCallback):
             self._checkpoints.seal(self.progress)
         self._clock = self._saved_at = time.perf_counter()
 
-    def _check(self, objective: Objective, loss: float | None) -> None:
+    def _check(self, objective: Objective | StockObjective, loss: float | None) -> None:
         if self._checker:
             objective.update_body()
             self._checker.check(self.progress, loss)

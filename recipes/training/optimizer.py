@@ -15,6 +15,7 @@ from ..gpt2.foreach import foreach
 from ..gpt2.matmul import batched_matmul
 from ..gpt2.objective import Objective
 from ..gpt2.threads import StepThreads
+from .stock import StockObjective
 
 MOMENTUM = 0.9
 WARM_UP_STEPS = 10
@@ -23,8 +24,9 @@ DECAY_SHARE = 0.7
 _NEWTON_SCHULZ = ((8.2, -23.5, 17.3), (4.1, -2.9, 0.54), (3.9, -2.9, 0.55), (3.2, -2.4, 0.5))
 
 
-def learning_rate_factor(step: int, steps: int) -> float:
-    """A short warm-up, a plateau, then a straight line to zero."""
+def learning_rate_factor(step: int, steps: int, before: int = 0) -> float:
+    """A short warm-up, a plateau, then a straight line to zero. After steps `before`, it is the end of a longer run."""
+    step, steps = before + step, before + steps
     return min((step + 1) / min(WARM_UP_STEPS, steps), 1.0, (1 - step / steps) / DECAY_SHARE)
 
 
@@ -40,7 +42,9 @@ def orthogonalize(matrices: Tensor) -> Tensor:
 
 
 class MuonWithAdamW(torch.optim.AdamW):
-    def __init__(self, objective: Objective, settings: TrainSettings, dtype: torch.dtype, threads: StepThreads) -> None:
+    def __init__(
+        self, objective: Objective | StockObjective, settings: TrainSettings, dtype: torch.dtype, threads: StepThreads
+    ) -> None:
         """`settings` are resolved ones. Sparse embeddings take their own step."""
         (matrices, embeddings, vectors), muon = objective.weight_groups(), settings.optimizer == "muon"
         groups: Any = [
@@ -52,6 +56,7 @@ class MuonWithAdamW(torch.optim.AdamW):
         self.graphed, self._threads = CudaGraphed(partial(_muon_updates, dtype=dtype)), threads
         self._shares = [share for share in _shared_out(matrices, threads.count) if share and muon]
         self._sparse = objective.sparse
+        self._outputs_first = objective.outputs_first if isinstance(objective, StockObjective) else set()
 
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         tasks: list[Callable[[], object]] = [partial(self._muon_step, s, list(map(_taken, s))) for s in self._shares]
@@ -70,12 +75,17 @@ class MuonWithAdamW(torch.optim.AdamW):
         foreach("lerp_", momenta, gradients, 1 - MOMENTUM)
         foreach("lerp_", gradients, momenta, MOMENTUM)  # Nesterov
         foreach("mul_", weights, 1 - group["lr"] * group["weight_decay"])
+        if self._outputs_first:
+            pairs = [
+                (w.T, g.T) if w in self._outputs_first else (w, g) for w, g in zip(weights, gradients, strict=True)
+            ]
+            weights, gradients = map(list, zip(*pairs, strict=True))
         foreach("sub_", weights, self.graphed(*gradients), alpha=group["lr"])
 
 
 def _taken(weight: Any) -> Tensor:
-    """Its gradient, without which AdamW passes it by."""
-    gradient: Tensor = weight.grad
+    """Its gradient, without which AdamW passes it by. An edited model may not use every weight."""
+    gradient: Tensor = torch.zeros_like(weight) if weight.grad is None else weight.grad
     weight.grad = None
     return gradient
 

@@ -6,17 +6,17 @@ from functools import cached_property
 
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import changed, filled
+from lmlab.configs.record import Note
 from lmlab.configs.schema import Settings
 
 from ..base.formatting import counted, scaled
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.shape import Shape
 from ..runs.results import Fit, Waste
-from ..scoring.score import encode_examples
 from ..scoring.windows import resolve_stride
 from .checkpoints import Progress
 from .ranks import process_count
-from .rows import PackedRows, PaddedRows, Rows, padded_documents
+from .rows import PackedRows, Rows, answer_sequences, padded_answers, padded_documents
 from .sizing import FEWEST_STEPS_PER_EPOCH, context_from_bytes, rates, softmax_tokens
 
 FEWEST_STEPS = 30
@@ -33,18 +33,8 @@ class Plan:
     @cached_property
     def rows(self) -> Rows:
         data, context, seed = self.data, self.shape.context_tokens, self.settings.train.seed
-        if data.pairs:
-            examples = list(data.examples("train"))
-            sequences = encode_examples(
-                data.tokenizer, data.tokenizer.end_id, [e._replace(ends=True) for e in examples]
-            )
-            for example, sequence in zip(examples, sequences, strict=True):
-                if len(sequence.ids) > context + 1:
-                    raise UserError(
-                        f"The pair at {example.id} has {len(sequence.ids) - 1} tokens, and the model's context is "
-                        f"{context}. Shorten it, or start from a model with a longer context."
-                    )
-            return PaddedRows(sequences.__getitem__, [sequence.scored for sequence in sequences], context, seed)
+        if data.has_answers:
+            return padded_answers(data, context, seed)
         if data.stream.targets < context:
             raise UserError(
                 f"The training text has {data.stream.targets:,} tokens, and GPT-2 needs one context of {context}. "
@@ -54,10 +44,36 @@ class Plan:
 
     @cached_property
     def shape(self) -> Shape:
-        model = self.settings.model.model_dump(exclude={"context_bytes", "vocabulary"})
+        model = self.settings.model
         return Shape(
-            **model, vocabulary=self.data.tokenizer.size, softmax_tokens=self.settings.train.softmax_tokens or 0
+            **model.model_dump(include={"layers", "heads", "width", "context_tokens", "activation"}),
+            vocabulary=self.data.tokenizer.size,
+            softmax_tokens=self.settings.train.softmax_tokens or 0,
+            counted=(model.embedding_parameters or 0, model.other_parameters) if model.other_parameters else None,
         )
+
+    @property
+    def is_tuned(self) -> bool:
+        model = self.settings.model
+        return self.settings.train.tuned and not model.fingerprint and not model.other_parameters
+
+    @property
+    def notes(self) -> list[Note]:
+        context, is_changed = (
+            self.shape.context_tokens,
+            self.settings.model.fingerprint and not self.settings.model.file,
+        )
+        cut = sum(len(each.ids) > context + 1 for each in answer_sequences(self.data)) if self.data.has_answers else 0
+        texts = {
+            "edited": "GPT-2's code has been edited. The saved weights give these scores only with the same edit."
+            * bool(is_changed),
+            "own-forward": "Training and scoring go through the model's own forward pass, which is slower than "
+            "lmlab's tuned one." * (not self.is_tuned),
+            "answers": "The model is trained and scored on the answers only." * self.data.has_answers,
+            "long-answers": f"Answers that do not fit the context of {context} tokens with their prompt: {cut:,}. "
+            "The model sees only the end of what comes before them." * bool(cut),
+        }
+        return [Note(code=code, text=text) for code, text in texts.items() if text]
 
     @property
     def batch_rows(self) -> int:
@@ -95,7 +111,7 @@ class Plan:
             f", {shape.softmax_tokens:,} of them in each step" if 0 < shape.softmax_tokens < shape.vocabulary else ""
         )
         return (
-            f"GPT-2: {counted(shape.layers, 'layer')} of width {shape.width}, a context of {shape.context_tokens}, "
+            f"Model: {counted(shape.layers, 'layer')} of width {shape.width}, a context of {shape.context_tokens}, "
             f"{shape.parameters:,} parameters. Vocabulary: {shape.vocabulary:,} tokens{sampled}.\n"
             f"{self.steps:,} steps of {self.batch_rows} rows · {scaled(self.flops, 'FLOP')} · "
             f"{self.steps * self.epochs_per_step:.2f} epochs · rate {train.lr:g} · dropout {train.dropout:g}"
@@ -103,9 +119,10 @@ class Plan:
 
     def outcome(self, progress: Progress, hardware: str) -> Fit:
         steps, context, targets = self.steps, self.shape.context_tokens, self.rows.targets_per_epoch
-        truncated = 0.0 if self.data.pairs else max(1 - targets / self.data.stream.targets, 0.0)
+        truncated = 0.0 if self.data.has_answers else max(1 - targets / self.data.stream.targets, 0.0)
         return Fit(
             checks=progress.checks,
+            notes=self.notes,
             kept_step=progress.kept.step,
             validation_nll=progress.kept.validation_nll,
             train_seconds=progress.seconds,
@@ -148,6 +165,8 @@ def draft_plan(settings: Settings, data: TokenizedCorpus) -> Plan:
     rows = min(asked.batch_rows, max(per_epoch // FEWEST_STEPS_PER_EPOCH, min(per_epoch, 4), parts))
     fitted = {
         "train.batch_rows": rows,
-        "train.softmax_tokens": softmax_tokens(settings.train, rows * context, data.tokenizer.size),
+        "train.softmax_tokens": softmax_tokens(settings.train, rows * context, data.tokenizer.size)
+        if asked.is_tuned
+        else 0,
     }
     return Plan(changed(settings, fitted), data)

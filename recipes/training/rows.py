@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.model import IGNORED, Window
+from ..corpus.tokenized import TokenizedCorpus
 from ..corpus.tokens import Stream
+from ..scoring.score import encode_examples
+from ..scoring.windows import slide
 
 Table = NDArray[np.int64]  # rows × length
 
@@ -83,3 +86,17 @@ def padded_documents(stream: Stream, context_tokens: int, seed: int) -> PaddedRo
         return Window(ids, len(ids) - 1)
 
     return PaddedRows(document, np.diff(stream.starts).clip(max=context_tokens).tolist(), context_tokens, seed)
+
+
+@lru_cache(maxsize=1)  # a plan is drafted many times
+def answer_sequences(data: TokenizedCorpus) -> list[Window]:
+    """Each answer to train on, after its prompt, and with an end marker so that the model learns to stop."""
+    examples = [example._replace(ends=True) for example in data.examples("train")]
+    return encode_examples(data.tokenizer, data.tokenizer.end_id, examples)
+
+
+def padded_answers(data: TokenizedCorpus, context_tokens: int, seed: int) -> PaddedRows:
+    """One that does not fit takes several rows, each with as much of what came before as there is room for."""
+    stride = max(context_tokens // 2, 1)
+    rows = [row for sequence in answer_sequences(data) for row in slide(sequence, context_tokens, stride)]
+    return PaddedRows(rows.__getitem__, [row.scored for row in rows], context_tokens, seed)

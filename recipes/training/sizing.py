@@ -5,6 +5,8 @@ docs/training.md prints it, and `make bench-sizing` holds it against its neighbo
 
 import math
 
+import numpy as np
+
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import filled
 from lmlab.configs.schema import Settings, TrainSettings
@@ -12,6 +14,7 @@ from lmlab.configs.schema import Settings, TrainSettings
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.shape import Shape
 from .ranks import process_count
+from .rows import answer_sequences
 from .softmax import FEWEST_DRAWS
 
 FEWEST_STEPS_PER_EPOCH = 40  # a small corpus learns more from many small steps than from a few large ones
@@ -42,10 +45,13 @@ def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     context = 64 if flops < (1e13 if spells else 4e13) else 128 if flops < 1e15 else 256
     is_list = data.stream.targets < 16 * data.stream.documents
     context = max(min(32 if is_list else context, data.stream.targets // 4), 2)
+    if data.has_answers and not model.context_tokens:  # room for nine in ten of them, with their prompts
+        longest = np.quantile([len(sequence.ids) for sequence in answer_sequences(data)], 0.9)
+        context = 2 ** min(max(math.ceil(math.log2(longest)), 5), 8)
     context = context_from_bytes(settings, data) or model.context_tokens or context
     batch_tokens = 512 * max(round(3 * (flops / 5e12) ** 0.2), 3 if spells else 2)
     chosen = {"model.layers": layers, "model.width": width, "model.heads": heads, "model.context_tokens": context}
-    rows = 16 if data.pairs else max(batch_tokens // context, 2)  # a pair seldom fills its row
+    rows = 16 if data.has_answers else max(batch_tokens // context, 2)  # a pair seldom fills its row
     return filled(settings, chosen | {"train.batch_rows": max(rows, settings.train.accumulation * process_count())})
 
 
@@ -66,10 +72,11 @@ def rates(train: TrainSettings, shape: Shape, steps: int, epochs_per_step: float
     # Weights fade over 1 / (rate × decay) steps. Tying that to the epoch is what keeps one book from being
     # memorised: what is seen only once an epoch has faded before it comes round again.
     fading = 0 if train.init_from else min(epochs_per_step, 1 / FEWEST_STEPS_PER_EPOCH)
+    epochs = (steps + (train.steps_before or 0)) * epochs_per_step
     return {
         "train.lr": lr,
         "train.embedding_lr": embedding_lr,
         "train.weight_decay": round(fading / lr, 4),
         "train.embedding_weight_decay": round(fading / (0.9 * embedding_lr), 4),
-        "train.dropout": round(min(max(0.1 * math.log2(steps * epochs_per_step / 12), 0), 0.2), 2),
+        "train.dropout": round(min(max(0.1 * math.log2(epochs / 12), 0), 0.2), 2),
     }

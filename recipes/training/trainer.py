@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from transformers import GPT2LMHeadModel, PrinterCallback, Trainer, TrainerCallback, TrainingArguments
+from transformers import PrinterCallback, Trainer, TrainerCallback, TrainingArguments
 from transformers.utils.logging import disable_progress_bar
 
 from lmlab.configs.errors import UserError
@@ -17,13 +17,14 @@ from ..causal.hardware import Hardware, keep_freed_memory
 from ..gpt2.embeddings import SparseEmbeddings
 from ..gpt2.matmul import onednn_is_faster
 from ..gpt2.objective import Objective
-from ..gpt2.threads import step_threads
+from ..gpt2.threads import StepThreads, step_threads
 from .batches import Batches
 from .checkpoints import Checkpoints
 from .optimizer import MuonWithAdamW, learning_rate_factor
 from .plan import Plan
 from .ranks import rank
 from .softmax import FEWEST_DRAWS
+from .stock import StockObjective
 
 _TOKENS_FOR_A_THREAD = 256  # with fewer, a part of the batch is mostly Python, which threads take turns at
 
@@ -48,7 +49,7 @@ class _Arguments(TrainingArguments):
 def run_trainer(
     plan: Plan,
     hardware: Hardware,
-    network: GPT2LMHeadModel,
+    network: Any,
     callback: TrainerCallback,
     checkpoints: Checkpoints,
     done: int,
@@ -69,13 +70,13 @@ def run_trainer(
         report_to=settings.report_to,
         run_name=checkpoints.folder.parent.name,
         max_grad_norm=0.0 if plan.shape.softmax_tokens else 1.0,  # with sparse embeddings it gains nothing
-        ddp_find_unused_parameters=False,
+        ddp_find_unused_parameters=not plan.is_tuned,
         ddp_broadcast_buffers=False,  # every rank takes the same steps on them
     )
     disable_progress_bar()  # one for each model saved
     batches: Any = Batches(plan, done)
     with _parts(plan, hardware, network) as (objective, optimizer), writing_to(checkpoints.folder):
-        factor = partial(learning_rate_factor, steps=plan.steps)
+        factor = partial(learning_rate_factor, steps=plan.steps, before=settings.steps_before or 0)
         optimizers = optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         try:
             trainer = _Trainer(objective, arguments, None, batches, callbacks=[callback], optimizers=optimizers)
@@ -92,10 +93,15 @@ def run_trainer(
 
 
 @contextmanager
-def _parts(plan: Plan, hardware: Hardware, network: GPT2LMHeadModel) -> Iterator[tuple[Objective, MuonWithAdamW]]:
+def _parts(plan: Plan, hardware: Hardware, network: Any) -> Iterator[tuple[Objective | StockObjective, MuonWithAdamW]]:
     keep_freed_memory()
     (device, dtype), train = hardware, plan.settings.train
     onednn_is_faster()  # decided before the threads part
+    if not plan.is_tuned:
+        stock = StockObjective(network.to(device), dtype, train.dropout or 0.0)
+        with closing((optimizer := MuonWithAdamW(stock, train, dtype, StepThreads())).graphed):
+            yield stock, optimizer
+        return
     body, sparse = network.to(device).transformer, None
     if plan.shape.softmax_tokens:
         most = max(plan.shape.softmax_tokens, plan.tokens_per_step + 2 * plan.batch_rows + FEWEST_DRAWS)

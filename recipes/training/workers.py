@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import psutil
 
 from lmlab.configs.errors import Interrupted, UserError
+from lmlab.configs.schema import Settings
 
 from ..base.memory import memory_limit
 from ..progress import TasksOnly, listener, listening
@@ -85,11 +86,15 @@ class _Process:
 class Workers:
     """Use it in a `with` block. Processes start when they are first needed."""
 
-    def __init__(self, asked: int | None, most: int, device: str) -> None:
+    def __init__(self, asked: int | None, most: int, settings: Settings) -> None:
         """`most` is how many long runs there are to share."""
         if asked is not None and (asked < 1 or process_count() > 1):
             raise UserError("--workers is a number from 1. Under a launcher, each rank is a worker: leave it out.")
-        self._asked, self._most, self._device = asked, most, device
+        if settings.model.fingerprint:  # another process would not have the edit
+            if process_count() > 1 or (asked or 1) > 1:
+                raise UserError("An edited GPT-2 is compared in one process. Leave out --workers and the launcher.")
+            asked = 1
+        self._asked, self._most, self._device = asked, most, settings.train.device
         self._ranks = [Mailbox(other) for other in range(1, process_count())]
         self._processes: list[_Process] = []
         self._exits = contextlib.ExitStack()

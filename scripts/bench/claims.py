@@ -82,7 +82,7 @@ def grid(*corpora: str, flops: float = 1e12) -> None:
         settings = load_settings(overrides={"corpus.source": str(Path(corpus).absolute()), "flops": flops})
         default = Candidate(FAMILIES[0], vocabulary_for(text))
         sizes = [max(default.size * 2**power // 8, 257) for power in range(5)]
-        with Workers(None, 4, "auto") as workers:
+        with Workers(None, 4, settings) as workers:
             race = Race(GPT2, settings, text, workers)
             race.begin(Path(found), default, 0, 0)
             candidates = race.distinct(itertools.starmap(Candidate, itertools.product(FAMILIES, sizes)))

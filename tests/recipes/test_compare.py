@@ -8,6 +8,7 @@ from support import SMALL, SMALL_FLAGS, documents
 
 from lmlab.configs.errors import Diverged, UserError
 from lmlab.configs.load import load_settings
+from lmlab.configs.schema import Settings
 from lmlab.recipes.compare import compare
 from lmlab.recipes.hub.store import Hub
 from lmlab.recipes.intake import load_data
@@ -82,7 +83,7 @@ def test_each_budget_is_matched_and_remembered(match, cost, corpus_file, monkeyp
     monkeypatch.setattr(Job, "seconds_per_step", lambda job, *_: job.plan.shape.vocabulary / 1000)
     base = SMALL | {"corpus.source": corpus_file, "match": match, "train.steps": 1000}
     both = [load_settings("tiny", base | {"tokenizer": name}) for name in ("bpe:514", "byte")]
-    specs, workers = [RunSpec(GPT2, settings, load_data(settings)) for settings in both], Workers(1, 1, "cpu")
+    specs, workers = [RunSpec(GPT2, settings, load_data(settings)) for settings in both], Workers(1, 1, Settings())
     budget = Budget(Path("budget.json"), specs[::-1], workers, None)
     first, second = (draft_plan(budget.apply(spec).settings, spec.data) for spec in specs)
     assert first.steps == 1000

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import SMALL, SMALL_FLAGS
 
+from lmlab.configs.schema import Settings
 from lmlab.recipes.compare import compare
 from lmlab.recipes.runs.folder import read_comparison
 from lmlab.recipes.training.workers import Workers
@@ -57,10 +58,10 @@ def test_a_killed_worker_takes_no_other_with_it():
             time.sleep(0.01)
         return Path(name).read_text()
 
-    with Workers(2, 2, "cpu") as workers:
+    with Workers(2, 2, Settings()) as workers:
         assert workers.map(work, ["killed", "other"]) == ["xx", "x"]
 
 
 def test_a_worker_that_is_always_killed_gives_a_clear_error():
-    with Workers(2, 2, "cpu") as workers, pytest.raises(ValueError, match="--workers 1"):
+    with Workers(2, 2, Settings()) as workers, pytest.raises(ValueError, match="--workers 1"):
         workers.map(os._exit, [1])

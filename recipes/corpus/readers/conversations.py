@@ -1,5 +1,6 @@
 """Conversations and instructions, in the shapes that training data is shared in."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -81,6 +82,18 @@ def transcript(turns: Sequence[Turn]) -> str:
         return "\n\n".join(f"{turn.role}:\n{turn.content}" for turn in turns)
     prompt, continuation = (turn.content for turn in turns)
     return prompt + ("\n" if prompt[-1:].strip() and continuation[:1].isalnum() else "") + continuation
+
+
+def answer_spans(turns: Sequence[Turn]) -> list[tuple[int, int]]:
+    """Where each answer starts and stops in the transcript."""
+    if turns and not turns[0].role:
+        return [(len(turns[0].content), len(transcript(turns)))] if turns[1].content else []
+    stops = itertools.accumulate(len(transcript([turn])) + 2 for turn in turns)
+    return [
+        (stop - 2 - len(turn.content), stop - 2)
+        for turn, stop in zip(turns, stops, strict=True)
+        if turn.role == ASSISTANT and turn.content
+    ]
 
 
 def prompts_and_answers(turns: Sequence[Turn]) -> list[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """Which fields of a row hold its text."""
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +12,16 @@ from lmlab.configs.parsing import split_commas
 from lmlab.configs.schema import CorpusSettings
 
 from ..text import canonical
-from .conversations import content_text, exchange_fields, is_conversation, read_exchange, transcript, turns_in
+from .conversations import (
+    Turn,
+    answer_spans,
+    content_text,
+    exchange_fields,
+    is_conversation,
+    read_exchange,
+    transcript,
+    turns_in,
+)
 from .files import LONGEST_DOCUMENT
 from .rows import Row, find_field, path_within, strings_in, text_size, values_at
 
@@ -22,6 +32,7 @@ _A_FEW_TAGS = 10  # characters of nested text in a row that are no rival to a fi
 class TextField(NamedTuple):
     fields: tuple[str, ...]
     read: Callable[[Mapping[str, Any]], str]
+    answers: Callable[[Mapping[str, Any]], str] = lambda _: ""
 
 
 def choose_text(opening: Sequence[Row], origin: str, settings: CorpusSettings) -> TextField:
@@ -36,7 +47,7 @@ def choose_text(opening: Sequence[Row], origin: str, settings: CorpusSettings) -
     elif found := find_field(fields, "text"):
         return TextField((found,), partial(read_fields, paths=(found,)))
     elif settings.rules > 1 and (exchange := next(filter(None, map(exchange_fields, rows)), None)):
-        return TextField(exchange, _read_transcript)
+        return TextField(exchange, lambda values: transcript(_turns(values)), _answers)
     elif found := _only_strings(rows, fields, settings.rules):
         return TextField((found,), partial(read_fields, paths=(found,)))
     sizes = Counter[str]()
@@ -57,11 +68,15 @@ def _only_strings(rows: Sequence[Mapping[str, Any]], fields: Sequence[str], rule
     return None if rules > 1 and max(sizes.values()) > sizes[strings[0]] + _A_FEW_TAGS * len(rows) else strings[0]
 
 
-def _read_transcript(values: Mapping[str, Any]) -> str:
+def _turns(values: Mapping[str, Any]) -> list[Turn]:
     turns = read_exchange(values)
     if turns is None and not any(value == [] for value in values.values()):
         raise UserError("It holds no conversation, as the rows before it do.")
-    return transcript(turns or [])
+    return [Turn(canonical(turn.role), canonical(turn.content)) for turn in turns or ()]
+
+
+def _answers(values: Mapping[str, Any]) -> str:
+    return json.dumps(answer_spans(_turns(values)))
 
 
 def read_fields(values: Mapping[str, Any], paths: Sequence[str], lists: bool = False) -> str:

@@ -48,8 +48,8 @@ def test_intervals_cover_95_percent_at_twelve_documents(seeds):
 
 
 def test_among_five_equal_rows_one_is_seldom_called_worse():
-    rng = np.random.default_rng(0)
-    false_calls = [any(r["difference_interval"][0] > 0 for r in simulate(rng, [4.0] * 5, 1)) for _ in range(300)]
+    rng = np.random.default_rng(1)
+    false_calls = [any(r["difference_interval"][0] > 0 for r in simulate(rng, [4.0] * 5, 1)) for _ in range(1000)]
     assert np.mean(false_calls) < 0.05
 
 

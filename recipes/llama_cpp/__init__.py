@@ -1,0 +1,1 @@
+"""A GPT-2 as llama.cpp and Ollama read it."""
