@@ -4,8 +4,10 @@ import os
 import platform
 import re
 import shlex
+import shutil
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 IS_WINDOWS = sys.platform == "win32"
 
@@ -16,6 +18,25 @@ def shell_command(words: Sequence[str]) -> str:
         return shlex.join(words)
     line = " ".join(word if re.fullmatch(r"[\w.:=/\\-]+", word) else _quoted(word) for word in words)
     return f"& {line}" if line[0] in "\"'" else line
+
+
+def _command_name() -> str:
+    """What to type to run lmlab here: `make` uses a virtual environment that is not on PATH."""
+    if shutil.which("lmlab") or Path(sys.argv[0]).stem != "lmlab":
+        return "lmlab"
+    try:
+        return os.path.relpath(sys.argv[0])
+    except ValueError:  # on Windows, it may lie on another drive
+        return sys.argv[0]
+
+
+def lmlab_command(*words: str) -> str:
+    return shell_command([_command_name(), *words])
+
+
+def runnable(command: str) -> str:
+    """A stored command, as it is to be typed here."""
+    return lmlab_command() + command.removeprefix("lmlab")
 
 
 def shell_export(name: str, value: str) -> str:

@@ -9,6 +9,7 @@ from lmlab.configs.errors import UserError
 from lmlab.configs.load import changed
 from lmlab.configs.parsing import split_commas
 from lmlab.configs.schema import Settings
+from lmlab.configs.system import runnable
 from lmlab.tokenizer.spec import COMPARED_KINDS
 
 from .base.storage import write_json
@@ -151,4 +152,6 @@ def _tell_if_smaller(grid: Grid, folder: Path) -> None:
         return
     old, labels = read_comparison(folder), {*map(tokenizer_label, grid.tokenizers)}
     if old.seeds > grid.seeds or len(old.budgets) > grid.budgets or {row.tokenizer for row in old.rows} - labels:
-        listener().note(f"This replaces a larger table. Its runs are kept, and this brings it back:\n{old.command}")
+        listener().note(
+            f"This replaces a larger table. Its runs are kept, and this brings it back:\n{runnable(old.command)}"
+        )

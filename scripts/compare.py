@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from lmlab.configs.parsing import assignments, split_commas
+from lmlab.configs.system import runnable
 
 from .options import COMPARED, Budgeting, By, Configuring, Json, Out, Push, Reading, Tokenizers, Workers
-from .results import runnable, show_verdict
+from .results import show_verdict
 from .terminal import say, show_json, show_notes, show_table
 
 

@@ -9,7 +9,7 @@ from lmlab.configs import system
 from lmlab.recipes.base.formatting import percent
 from lmlab.recipes.report.table import Table, harmless
 
-from .terminal import command_name, explain, say, show_notes, show_table
+from .terminal import explain, say, show_notes, show_table
 
 if TYPE_CHECKING:
     from lmlab.recipes.corpus.leaks import Overlap
@@ -33,14 +33,10 @@ def show_run(result: "RunResult") -> None:
         opening = harmless(" ".join(prompt.rpartition("user:\n")[2].removesuffix("assistant:\n").split()[:30]))
     else:
         opening = harmless(" ".join(prompt.split()[:4]))
-    say(f"Try it:    {system.shell_command([command_name(), 'generate', result.folder, opening])}")
+    say(f"Try it:    {system.lmlab_command('generate', result.folder, opening)}")
     if has_more_to_learn(result):
         longer = ["pretrain", "--init-from", result.folder, "--steps", str(result.steps)]
-        say(f"Go on:     {system.shell_command([command_name(), *longer])}")
-
-
-def runnable(command: str) -> str:
-    return system.shell_command([command_name()]) + command.removeprefix("lmlab")
+        say(f"Go on:     {system.lmlab_command(*longer)}")
 
 
 def show_verdict(sentences: list[str]) -> None:

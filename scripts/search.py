@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from lmlab.configs.system import runnable
+
 from .options import Configuring, Device, Json, Out, Reading, Workers
-from .results import runnable, show_verdict
+from .results import show_verdict
 from .terminal import say, show_json, show_notes, show_table
 
 

@@ -2,12 +2,10 @@
 
 import json
 import os
-import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import rich.box
@@ -49,16 +47,6 @@ def show_notes(notes: Iterable[Note]) -> None:
     for note in notes:
         if note.text not in getattr(listener(), "told", ()):
             explain(note.text, "dim")
-
-
-def command_name() -> str:
-    """What to type to run lmlab here: `make` uses a virtual environment that is not on PATH."""
-    if shutil.which("lmlab") or Path(sys.argv[0]).stem != "lmlab":
-        return "lmlab"
-    try:
-        return os.path.relpath(sys.argv[0])
-    except ValueError:  # on Windows, it may lie on another drive
-        return sys.argv[0]
 
 
 def show_json(value: Any) -> None:

@@ -8,12 +8,12 @@ from cyclopts import App
 from rich.text import Text
 
 from lmlab.configs.parsing import split_commas
-from lmlab.configs.system import shell_command
+from lmlab.configs.system import lmlab_command
 from lmlab.recipes.base.formatting import counted
 from lmlab.tokenizer.spec import LOSSLESS_KINDS, parse_spec
 
 from .options import COMPARED, By, FreeText, Json, Reading, Tokenizers
-from .terminal import command_name, say, show_json, show_table, stdout
+from .terminal import explain, say, show_json, show_table, stdout
 
 app = App(name="tokenizer", help="Train tokenizers, and compare them with no model.")
 _LOSSLESS = ",".join(LOSSLESS_KINDS)
@@ -39,7 +39,7 @@ def train(spec: str, /, *, out: Path, json: Json = False, reading: Reading = Rea
     if json:
         return show_json({"folder": str(out), "vocabulary": tokenizer.size, "fingerprint": tokenizer.fingerprint})
     say(f"Saved {tokenizer.size:,} tokens to {out}. Load them with AutoTokenizer.from_pretrained({str(out)!r}).")
-    return say(f"To put them on the local hub: {shell_command([command_name(), 'hub', 'push', str(out)])}")
+    return say(f"To put them on the local hub: {lmlab_command('hub', 'push', str(out))}")
 
 
 @app.command
@@ -48,6 +48,7 @@ def show(
 ) -> None:
     """Show one text as each tokenizer cuts it, with ids."""
     from lmlab.recipes.tokenizing import show_tokens
+    from lmlab.tokenizer.view import LEGEND
 
     cuts = show_tokens(text, tokenizers, corpus=_corpus(tokenizers, reading))
     if json:
@@ -63,7 +64,7 @@ def show(
             lines[-1][0].append(label).append(" " * (width - label.cell_len))
             lines[-1][1].append(str(token.id).ljust(width), "dim")
         stdout.print(*(line for both in lines for line in both), "", sep="\n", soft_wrap=True)
-    return say("· space   ↵ line end   → tab   ‹E1› one byte of a character   ⇧ a capital follows", "dim")
+    return explain(LEGEND, "dim")
 
 
 @app.command

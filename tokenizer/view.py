@@ -1,13 +1,19 @@
 """Tokens as a person can read them, white space and partial characters included."""
 
 import re
-import unicodedata
+
+import regex
 
 from lmlab.configs.record import Record
 
 from .case import MARKER
 from .codec import Tokenizer
 
+LEGEND = (
+    "· is a space, ↵ a line end, and → a tab. ‹E1› is one byte of a character, and ‹U+FE0F› a character that cannot be "
+    "seen, by its code point. ◌ carries an accent that stands alone, and ⇧ means that a capital follows."
+)
+_NO_INK = regex.compile(r"[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]")
 _SIGNS = {" ": "·", "\n": "↵", "\t": "→"}
 _RAW_BYTE = re.compile("[\udc80-\udcff]")
 
@@ -35,9 +41,6 @@ def label(tokenizer: Tokenizer, token_id: int) -> str:
 
 
 def visible(text: str) -> str:
-    """Give a sign to every character that has no ink."""
-    return "".join(
-        _SIGNS.get(character)
-        or (f"‹U+{ord(character):04X}›" if unicodedata.category(character)[0] in "CZ" else character)
-        for character in text
-    )
+    """Give a sign to every character that has no ink, and a base to an accent that stands alone."""
+    signed = _NO_INK.sub(lambda found: _SIGNS.get(found[0]) or f"‹U+{ord(found[0]):04X}›", text)
+    return f"◌{signed}" if regex.match(r"\p{M}", signed) else str(signed)

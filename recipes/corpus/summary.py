@@ -36,3 +36,8 @@ class CorpusSummary(Record):
     excerpt: list[Excerpt] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     holds_keys: bool = False
+
+    @property
+    def is_list(self) -> bool:
+        """Of names or single words."""
+        return self.splits["train"].bytes < 16 * self.splits["train"].documents

@@ -65,7 +65,7 @@ class Stream:
 
 def vocabulary_for(corpus: Corpus) -> int:
     """The default size: eight times the root of the training text's bytes, to the nearest power of two."""
-    if corpus.bytes("train") < 16 * corpus.summary.splits["train"].documents:
+    if corpus.summary.is_list:
         return 512  # in a list of names or words, hardly any comes twice
     return 1 << max(round(math.log2(8 * math.sqrt(min(corpus.bytes("train"), SAMPLE_BYTES)))), 9)
 

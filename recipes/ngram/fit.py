@@ -52,9 +52,12 @@ def fit(training: Training, settings: NgramSettings, validation: Sequence[Window
 
 
 def smoothing_notes(model: NgramModel) -> list[Note]:
-    orders = ", ".join(str(n) for n, weights in enumerate(model.weights, 1) if weights.used_fallback)
+    orders = ", ".join(f"{n}-grams" for n, weights in enumerate(model.weights, 1) if weights.used_fallback)
     discounts = ", ".join(f"{discount:g}" for discount in FALLBACK_DISCOUNTS)
-    note = f"Too few rare n-grams to estimate Kneser-Ney discounts for order {orders}: {discounts} stand in."
+    note = (
+        f"Kneser-Ney takes a small discount from each count. This text has too few rare {orders} to work the "
+        f"discounts out from, so it uses the usual ones there ({discounts}). The scores are still valid."
+    )
     return [Note(code="discounts", text=note)] if orders else []
 
 
@@ -66,4 +69,6 @@ def count_text(text: str, documents: str, tokenizer: str, settings: NgramSetting
         raise UserError("Give some training text, and a kind of tokenizer.")
     trained = train_tokenizer(spec, (part.text for part in parts))
     stream = Stream.of(trained.encode_all(part.text for part in parts), trained.end_id)
-    return fit(Training(trained, stream, [part.id for part in parts], open_vocabulary=False), settings)
+    return fit(
+        Training(trained, stream, [part.id for part in parts], open_vocabulary=False, own_alphabet=True), settings
+    )

@@ -27,6 +27,7 @@ class Training:
     stream: Stream
     names: Sequence[str]  # of the documents
     open_vocabulary: bool = True  # whether <unk>, if the tokenizer has it, is an outcome
+    own_alphabet: bool = False  # only the tokens of the text are outcomes, and not every byte
 
     def levels(self) -> Iterator[Level]:
         return count_levels(self.stream.ids, self.tokenizer.end_id, self.tokenizer.size)
@@ -49,7 +50,7 @@ class NgramModel:
         with ThreadPoolExecutor(2) as pool:
             found = pool.map(lambda n: weigh(self.levels, n, settings.smoothing == "kneser-ney"), reversed(missing))
         self.weights = [*weights, *reversed(list(found))]
-        outcomes = np.ones(self.tokenizer.size)
+        outcomes = (self.levels[0].counts > 0).astype(float) if training.own_alphabet else np.ones(self.tokenizer.size)
         if not training.open_vocabulary and self.tokenizer.unknown_id is not None:
             outcomes[self.tokenizer.unknown_id] = 0
         self.uniform: Floats = outcomes / outcomes.sum()
@@ -77,7 +78,7 @@ class NgramModel:
             ngrams = level.find(contexts, ids)
             yield Lookup(contexts, ngrams, reaches)
 
-    def _after(self, ids: Sequence[int]) -> list[Lookup]:
+    def after(self, ids: Sequence[int]) -> list[Lookup]:
         """Look up every id of the vocabulary after the same `ids`."""
         recent = np.array([*ids[max(len(ids) - self.order + 1, 0) :], 0])
         lookups, size = [], self.tokenizer.size
@@ -91,7 +92,7 @@ class NgramModel:
         return lookups
 
     def distribution(self, ids: Sequence[int]) -> Floats | None:
-        found = probabilities(self.settings, self.weights, self._after(ids), self.uniform)
+        found = probabilities(self.settings, self.weights, self.after(ids), self.uniform)
         return None if np.isnan(found).any() else found
 
     def state(self, ids: Sequence[int]) -> "NgramState":
@@ -99,7 +100,7 @@ class NgramModel:
 
     def matches(self, ids: Sequence[int]) -> tuple[list[int], NDArray[np.int64]]:
         """The longest context that was seen, or the whole context under a smoothing that never shortens it."""
-        lookups, length = self._after(ids), min(self.order - 1, len(ids))
+        lookups, length = self.after(ids), min(self.order - 1, len(ids))
         while length and self.settings.smoothing not in ("none", "add-k") and (lookups[length].ngrams == ABSENT).all():
             length -= 1
         ngrams = lookups[length].ngrams

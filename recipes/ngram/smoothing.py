@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lmlab.configs.schema import NgramSettings
 
 from ..base.model import Floats
-from .counts import Indices, Level
+from .counts import ABSENT, Indices, Level
 
 FALLBACK_DISCOUNTS = (0.5, 1.0, 1.5)
 
@@ -31,6 +31,11 @@ class Weights:
     totals: Floats  # of each context: the counts after it
     freed: Floats  # of each context: the discounts after it, which go to the level below
     used_fallback: bool = False
+    discounts: tuple[float, ...] = ()  # of counts of 1, 2, and 3 or more
+    classes: NDArray[np.uint8] | None = None  # for each n-gram, its count up to 3
+
+    def discount_of(self, ngram: int) -> float:
+        return (0, *self.discounts)[self.classes[ngram]] if self.classes is not None and ngram != ABSENT else 0
 
 
 def discounts(counts: Indices) -> tuple[float, ...] | None:
@@ -54,9 +59,12 @@ def weigh(levels: Sequence[Level], length: int, kneser_ney: bool) -> Weights:
         before = np.bincount(levels[length].suffixes, minlength=len(counts))
         counts = np.where(before > 0, before, counts)
     estimated = discounts(counts)
-    taken = np.array([0, *(estimated or FALLBACK_DISCOUNTS)])[np.minimum(counts, 3)]
+    classes = np.minimum(counts, 3).astype(np.uint8)
+    taken = np.array([0, *(estimated or FALLBACK_DISCOUNTS)])[classes]
     totals, freed = (np.bincount(prefixes, values, contexts).astype(float) for values in (counts, taken))
-    return Weights(np.append(counts - taken, 0), totals, freed, used_fallback=estimated is None)
+    return Weights(
+        np.append(counts - taken, 0), totals, freed, estimated is None, estimated or FALLBACK_DISCOUNTS, classes
+    )
 
 
 def probabilities(

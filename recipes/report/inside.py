@@ -15,6 +15,10 @@ def bracketed(tokens: Iterable[str]) -> str:
     return f"[{', '.join(map(visible, tokens))}]"
 
 
+def listed_tokens(tokens: Sequence[str], shown: int = 30) -> str:
+    return ", ".join(map(visible, tokens[:shown])) + (f" and {len(tokens) - shown:,} more" if tokens[shown:] else "")
+
+
 def trace_table(steps: Sequence[Step]) -> Table:
     rows = [[str(n), bracketed(s.context), visible(s.token), percent(s.probability)] for n, s in enumerate(steps, 1)]
     return Table(["Step", "Context", "Token", "Probability"], rows, prose=(1, 2))

@@ -22,7 +22,7 @@ from ..runs.folder import is_finished, read_run
 from ..runs.results import Comparison, Result, RunResult, Search
 from ..scoring.surprise import FREQUENT, KINDS
 from . import columns, summaries, tables
-from .table import Table, csv_text, harmless, markdown_text
+from .table import Table, csv_text, harmless, markdown_text, with_code
 from .verdict import method, verdict_of
 from .votes import votes_table, win_rates
 
@@ -42,7 +42,7 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(harmless=harmless, markdown=markdown_text)
+    environment.filters.update(harmless=harmless, with_code=with_code, markdown=markdown_text)
     environment.globals.update(
         tables=tables, columns=columns, summaries=summaries, formatting=formatting, darkest_bits=DARKEST_BITS
     )

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from markupsafe import Markup, escape
+
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$]|:(?=//)")
 _LATEX = str.maketrans(
@@ -27,6 +29,17 @@ class Table:
         header, *rows = zip(self.header, *self.rows, strict=True)
         return Table(header, rows, caption=self.caption)
 
+    @property
+    def narrowest(self) -> int:
+        """In characters, with words wrapped and no figure cut."""
+
+        def width(column: int) -> int:
+            cells = [row[column] for row in self.rows]
+            words = [word[:14] for cell in [self.header[column], *cells] for word in cell.split()]
+            return max(map(len, words if column in self.prose else [*words, *cells]), default=0) + 2
+
+        return sum(map(width, range(len(self.header))))
+
     def markdown(self) -> str:
         rule = ["---" if column in self.prose else "---:" for column in range(len(self.header))]
         lines = [map(markdown_text, self.header), rule, *(map(markdown_text, row) for row in self.rows)]
@@ -43,6 +56,11 @@ class Table:
 def harmless(text: str) -> str:
     """Spell out the characters that steer a terminal or reorder a line."""
     return _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def with_code(text: object) -> Markup:
+    """A message as HTML, in which backticks mark code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(harmless(str(text))))))
 
 
 def markdown_text(text: str) -> str:

@@ -65,11 +65,17 @@ def evidence_table(result: RunResult, widest: int = 80) -> Table:
         gap = f"{validation - train:+.3f}" if train and validation else MISSING
         name = "Generated" if check.step is None else f"Step {check.step:,}"
         rows += [[name, number(validation), gap, *cells(check.evidence)]] if check.evidence else []
-    caption = "The gap grows as a model memorises. Known words and copies are looked up in the training text."
+    caption = "The gap is validation minus train, and it grows as a model memorises. "
+    if is_list := result.corpus.is_list:
+        caption += "Each sample is meant to be a new item, so one that is already in the list may be a copy."
+    else:
+        caption += "Known words are those that the training text has: the more, the better the spelling."
     if result.held_out_evidence:
         rows.append(["Real text", "", "", *cells(result.held_out_evidence)])
         caption += " Real text is held-out text of the same length."
     header = ["Sample", "Validation bits/byte", "Gap to train", "Known words", "Repeated 4-grams", "Longest copy"]
+    if is_list:  # where an item is one word, the other figures say nothing
+        return Table([*header[:3], "Already in the list"], [row[:4] for row in rows], caption=caption)
     return Table([*header, "Copied from"], rows, prose=(0, 6), caption=caption)
 
 

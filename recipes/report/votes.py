@@ -40,17 +40,27 @@ class WinRate(Record):
     failures: dict[str, int]
 
 
-def save_vote(folder: Path, vote: Ballot) -> None:
-    now = datetime.now(UTC)
-    path = folder / "votes" / f"{now:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}.json"
-    write_json(path, {"format": FORMAT, "date": now.isoformat(), **vote})
+def new_ballot_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:8]}"
+
+
+def vote_file(folder: Path, ballot_id: str) -> Path:
+    return folder / "votes" / f"{ballot_id}.json"
+
+
+def save_vote(folder: Path, ballot_id: str, vote: Ballot) -> None:
+    write_json(vote_file(folder, ballot_id), {"format": FORMAT, "date": datetime.now(UTC).isoformat(), **vote})
+
+
+def read_votes(folder: Path) -> list[Ballot]:
+    return [Ballot.of(read_json(path, FORMAT)) for path in sorted(folder.glob("votes/*.json"))]
 
 
 def win_rates(result: Comparison) -> list[WinRate]:
-    votes = [Ballot.of(read_json(path, FORMAT)) for path in sorted(Path(result).glob("votes/*.json"))]
-    rates = []
+    votes, rates = read_votes(Path(result)), []
     for row in result.rows:
-        sides = [(vote, n, side) for vote in votes for n, side in enumerate(vote.sides) if side.run in row.runs]
+        runs = {*row.runs, *(run for at in row.budgets for run in at.runs)}  # a budget may have been added since
+        sides = [(vote, n, side) for vote in votes for n, side in enumerate(vote.sides) if side.run in runs]
         if sides:
             wins = sum(0.5 if vote.winner is None else vote.winner == place for vote, place, _ in sides)
             rate = WinRate(

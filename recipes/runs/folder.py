@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import load_settings
 from lmlab.configs.schema import Settings
-from lmlab.configs.system import shell_command
+from lmlab.configs.system import lmlab_command
 
 from ..base.formatting import some_of
 from ..base.storage import read_json, sweep, write_json, write_text, writing_to
@@ -146,5 +146,5 @@ def _require_same(folder: Path, wanted: Identity, files: Mapping[str, str]) -> N
     if not is_finished(folder):
         advice.append("To resume this one, undo that change.")
     elif stored[0]["command"] == "pretrain":
-        advice.append(f"To train this one longer: {shell_command(['lmlab', 'pretrain', '--init-from', str(folder)])}")
+        advice.append(f"To train this one longer: {lmlab_command('pretrain', '--init-from', str(folder))}")
     raise AnotherRun(f"{folder} holds another run: {'; '.join(nearest)}.\n{' '.join(advice)}")

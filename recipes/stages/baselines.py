@@ -6,7 +6,7 @@ from lmlab.configs.schema import NgramSettings
 from ..base.model import LanguageModel
 from ..base.storage import cached_record
 from ..corpus.tokenized import TokenizedCorpus
-from ..ngram.fit import fit, smoothing_notes
+from ..ngram.fit import fit
 from ..ngram.model import Training
 from ..ngram.uniform import UniformModel
 from ..progress import listener
@@ -54,5 +54,5 @@ def _measure(data: TokenizedCorpus) -> _Baselines:
         scores={name: scored[name].pooled() if scored else None for name in models},
         details=BaselineDetails(order=ngram.order, validation_bits_per_byte=bits),
         count_model_nll=scored["ngram"].columns["nll"] if scored else [],
-        notes=smoothing_notes(ngram) + ([] if stream is data.stream else [Note(code="sampled-counts", text=sampled)]),
+        notes=[] if stream is data.stream else [Note(code="sampled-counts", text=sampled)],
     )

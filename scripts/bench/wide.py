@@ -13,7 +13,7 @@ import cyclopts
 from lmlab.recipes.base.formatting import duration
 from lmlab.recipes.hub.store import Hub
 from lmlab.recipes.intake import read_corpus
-from lmlab.recipes.load import load_model
+from lmlab.recipes.load import get_tokenizer, load_model
 from lmlab.recipes.report.table import Table
 from lmlab.recipes.sampling.generate import Decoding, generations
 from lmlab.tokenizer.spec import SAMPLE_BYTES, parse_spec
@@ -126,10 +126,11 @@ def views(typed: str) -> Timings:
 
     from ..page import counts_tab, models_tab, parts, tokenizers_tab
 
-    load = parts.model_loader("auto")
+    load = parts.kept_fresh(load_model)
+    tokenizers = parts.kept_fresh(partial(get_tokenizer, corpus=read_corpus("text.txt")))
     calls: dict[str, Callable[[], object]] = {
-        "Tokenizers": partial(tokenizers_tab.view, read_corpus("text.txt"), typed, ["word", "char", "bpe"]),
-        "Counts": partial(counts_tab.view, typed, typed[:9], 6, "line", "kneser-ney", "char", 0),
+        "Tokenizers": partial(tokenizers_tab.view, tokenizers, "text", typed, "word,char,bpe"),
+        "Counts": partial(counts_tab.view, typed, typed[:9], "line", "char", "kneser-ney", 6, 1, False, 1, 0, 0),
         "Models, the list": partial(models_tab.model_names, Path()),
         "Models": partial(models_tab.view, load, ["gpt2", "counts"], typed, 0.8, 0),
         "Blind review": partial(draw_ballot, Path("compared"), np.random.default_rng(0), load),

@@ -2,28 +2,81 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 from markupsafe import Markup
 
 from lmlab.configs.errors import UserError
 from lmlab.recipes.base.model import LanguageModel
-from lmlab.recipes.load import load_model
-from lmlab.tokenizer.spec import TokenizerError
+from lmlab.recipes.load import locate
+from lmlab.recipes.report.pages import part
+from lmlab.recipes.report.table import with_code
+from lmlab.recipes.sampling.generate import Generation
+from lmlab.tokenizer.spec import is_kind
 
-Arguments = ParamSpec("Arguments")
+Loaded = TypeVar("Loaded")
 LONGEST_TEXT = 20_000  # characters in one box
 
 Loader = Callable[[str], LanguageModel]
 
 
-def model_loader(device: str) -> Loader:
-    return functools.lru_cache(maxsize=8)(functools.partial(load_model, device=device))
+def kept_fresh(load: Callable[[str], Loaded]) -> Callable[[str], Loaded]:
+    """Remembers what `load` gave for a name, until the files of that name change."""
+    remembered = functools.lru_cache(maxsize=16)(lambda name, _: load(name))
+
+    def stamp(name: str) -> object:
+        path = Path(name).expanduser()
+        place = None if is_kind(name) else locate(name) if "/" in name and not path.is_file() else path
+        files = [place, *place.glob("*"), *place.glob("model/*")] if isinstance(place, Path) and place.exists() else []
+        return frozenset((file, file.stat().st_mtime_ns) for file in files)
+
+    return lambda name: remembered(name, stamp(name))
+
+
+class Dial(NamedTuple):
+    """A slider. Its box takes anything that is typed, so its value is checked here."""
+
+    label: str
+    least: float
+    most: float
+    step: float
+
+    def slider(self, value: float) -> gr.Slider:
+        return gr.Slider(self.least, self.most, value=value, step=self.step, label=self.label)
+
+    def read(self, value: object) -> float:
+        is_whole = self.step == 1
+        if not isinstance(value, int | float) or not self.least <= value <= self.most or (is_whole and value % 1):
+            kind = "a whole number" if is_whole else "a number"
+            raise UserError(f"{self.label}: give {kind} from {self.least:g} to {self.most:g}.")
+        return value
+
+    def whole(self, value: object) -> int:
+        return int(self.read(value))
+
+
+SEED, TEMPERATURE = Dial("Seed", 0, 20, 1), Dial("Temperature", 0, 2, 0.1)
+
+
+def alert(error: Exception) -> Markup:
+    return Markup('<p role="alert">{}</p>').format(with_code(error))
+
+
+def generated(generation: Generation, most_tokens: int) -> Markup:
+    text = "".join(generation)
+    reasons = {
+        "end marker": "the model ended the text",
+        "length limit": f"it reached the limit of {most_tokens} tokens",
+        "unseen context": "the model has never seen this context",
+    }
+    limit = f" The limit is {most_tokens} tokens." if generation.stop != "length limit" else ""
+    return part("sample", generation.prompt, text) + note(f"Stopped: {reasons[generation.stop]}.{limit}")
 
 
 def note(text: str) -> Markup:
-    return Markup('<p class="lm-note">{}</p>').format(text)
+    return Markup('<p class="lm-note">{}</p>').format(with_code(text))
 
 
 def heading(text: str) -> Markup:
@@ -40,24 +93,16 @@ def output() -> gr.HTML:
     return gr.HTML(padding=False, apply_default_css=False)
 
 
-def explaining(view: Callable[Arguments, Markup]) -> Callable[Arguments, str]:
-    """Show a user's mistake in place of the view."""
+def live(on: Callable[..., Any], view: Callable[..., Markup], inputs: Sequence[Any], shown: gr.HTML) -> None:
+    """Redraw `shown` `on` an event, or show the user's mistake in its place. Events during a redraw count as one."""
 
-    @functools.wraps(view)
-    def guarded(*arguments: Arguments.args, **named: Arguments.kwargs) -> str:
+    def guarded(*values: object) -> str:
         try:
-            if any(isinstance(argument, str) and len(argument) > LONGEST_TEXT for argument in arguments):
-                raise UserError(
-                    f"The page takes {LONGEST_TEXT:,} characters at most. The command line has no such limit."
-                )
-            return str(view(*arguments, **named))
-        except (UserError, TokenizerError) as error:
-            return str(Markup('<p role="alert">{}</p>').format(error))
+            if any(isinstance(value, str) and len(value) > LONGEST_TEXT for value in values):
+                raise UserError(f"The page takes {LONGEST_TEXT:,} characters at most. The command line takes more.")
+            return str(view(*values))
+        except (UserError, OSError) as error:
+            return str(alert(error))
 
-    return guarded
-
-
-def live(triggers: Sequence[Any], view: Callable[..., Markup], inputs: Sequence[Any], shown: gr.HTML) -> None:
-    """Redraw `shown` when an input changes. Keystrokes that come during a redraw count as one."""
-    events = [*triggers, *(component.change for component in inputs)]
-    gr.on(events, explaining(view), list(inputs), shown, trigger_mode="always_last", show_progress="minimal")
+    # Gradio's own checks would show a bare "Error".
+    on(guarded, list(inputs), shown, trigger_mode="always_last", show_progress="minimal", preprocess=False)

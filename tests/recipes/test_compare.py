@@ -13,8 +13,9 @@ from lmlab.recipes.compare import compare
 from lmlab.recipes.hub.store import Hub
 from lmlab.recipes.intake import load_data
 from lmlab.recipes.pretrain import GPT2
-from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons
-from lmlab.recipes.runs.folder import read_run
+from lmlab.recipes.report.votes import win_rates
+from lmlab.recipes.review import cast_vote, draw_ballot, find_comparisons, read_ballot
+from lmlab.recipes.runs.folder import read_comparison, read_run
 from lmlab.recipes.runs.spec import RunSpec
 from lmlab.recipes.training.job import Job
 from lmlab.recipes.training.matching import Budget
@@ -143,10 +144,12 @@ def test_blind_votes_are_saved_at_once_and_reach_the_report(corpus_file):
     compare(corpus_file, tokenizers="char,bpe", models="ngram", out="c")
     random, firsts = np.random.default_rng(0), set()
     for _ in range(6):
-        ballot = draw_ballot(Path("c"), random)
+        ballot = read_ballot(Path("c"), ballot_id := draw_ballot(Path("c"), random))
         firsts.add(ballot["sides"][0]["run"])
         char = int("char" in ballot["sides"][1]["run"])
-        rates = cast_vote(Path("c"), ballot, char, [["nonsense"] * (side != char) for side in (0, 1)])
+        for winner in (char, 1 - char):
+            cast_vote(Path("c"), ballot_id, winner, [["nonsense"] * (side != char) for side in (0, 1)])
+    rates = win_rates(read_comparison(Path("c")))
     assert len(firsts) == 2
     assert [(s["name"], s["win_rate"], s["failures"]) for s in rates] == [
         ("char", 1, {}),

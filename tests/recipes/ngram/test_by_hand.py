@@ -5,6 +5,11 @@ from pathlib import Path
 import pytest
 from support import BUGS
 
+from lmlab.configs.schema import NgramSettings
+from lmlab.recipes.ngram.by_hand import outcomes
+from lmlab.recipes.ngram.fit import count_text
+from lmlab.recipes.sampling.generate import prompt_ids
+
 
 @pytest.fixture
 def model(lmlab):
@@ -85,3 +90,20 @@ def test_an_unseen_continuation_has_infinite_perplexity_in_words(lmlab, model):
 def test_count_models_have_no_minimum(lmlab):
     Path("hi.txt").write_text("hi")
     assert "Nothing is held out" in lmlab("ngram", "--corpus", "hi.txt")
+
+
+@pytest.mark.parametrize("smoothing", ["none", "add-k", "backoff", "interpolate", "kneser-ney"])
+@pytest.mark.parametrize(
+    ("tokenizer", "context"), [("lower-word", ""), ("lower-word", "bug is"), ("char", "the bu"), ("char", "xu")]
+)
+def test_each_written_sum_gives_its_probability(smoothing, tokenizer, context):
+    model = count_text(BUGS, "line", tokenizer, NgramSettings(order=4, smoothing=smoothing, k=0.5))
+    ids = prompt_ids(model, context)
+    if model.distribution(ids) is None:
+        assert smoothing == "none"
+        return
+    found = outcomes(model, ids)
+    for outcome in found:
+        assert eval(outcome.sum.replace("×", "*").replace("−", "-")) == pytest.approx(outcome.probability, rel=2e-3)
+    assert sum(outcome.probability * len(outcome.tokens) for outcome in found) == pytest.approx(1)
+    assert {token for outcome in found for token in outcome.tokens} <= {*BUGS, *BUGS.split(), "<end>"}
