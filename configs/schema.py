@@ -63,7 +63,7 @@ class ModelSettings(Section):
 
 
 class TrainSettings(Section):
-    # The budget is the first of steps, minutes and flops that is set. With none, it is about four minutes.
+    # The budget is the first of steps, minutes and flops that is set. With none, a run fits in five minutes.
     steps: PositiveInt | None = None
     minutes: PositiveFloat | None = None
     flops: PositiveFloat | None = None

@@ -63,7 +63,7 @@ def pretrain(
         tokenizer: A name such as "char" or "bpe:8192", a folder, a hub id, or a tokenizer object.
         model: In place of GPT-2, any causal LM of transformers: its config, the file of that, or an instance.
         init_from: A model to continue: on its own text, on `corpus`, or on a file of `pairs`.
-        steps: The budget in steps, or give `minutes` or `flops`. Default: about four minutes.
+        steps: The budget in steps, or give `minutes` or `flops`. Default: what fits in five minutes.
         config: A preset such as "tiny", or a YAML file.
         set: Any other settings, as in `{"train.lr": 0.01}`.
         out: The run folder. Default: runs/NAME.

@@ -43,7 +43,8 @@ class Reading:
     held_out: float | None = None
     """The share of the text for each of validation and test. Default: 0.05."""
     group_by: str | None = None
-    """Keep documents with the same value of this field on one side of the split. Plain text has file and folder."""
+    """Keep documents with the same value of this field on one side of the split, such as an author's.
+    Plain text has file and folder. To score each language or source by itself, use --by."""
     encoding: str | None = None
     """Of files with no byte-order mark. Default: UTF-8."""
     limit: int | None = None
@@ -84,7 +85,7 @@ class Budgeting:
     steps: int | None = None
     """The budget in steps."""
     minutes: float | None = None
-    """The budget in minutes of training, turned into steps before the first. Default: about 4."""
+    """The budget in minutes of training. By default, pretrain fits in 5 minutes in all, and compare in 10."""
     flops: float | None = None
     """The budget in FLOPs, as in 2e13, which is the same on every machine."""
     seed: int | None = None

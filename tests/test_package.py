@@ -3,6 +3,7 @@
 import inspect
 import json
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -74,4 +75,6 @@ def test_the_notebook_runs_and_draws():
     assert 'class="shade-1"' in cuts
     assert all(part in run for part in ("GPT-2 needs", "<table", "data:image/png"))
     assert "among count models" in comparison or "No winner" in comparison
+    plain, edited = re.search(r"([\d.]+) with attention, ([\d.]+) without", " ".join(messages)).groups()
+    assert float(plain) < float(edited) - 0.1
     assert any("Training <progress value=" in message for message in messages)

@@ -56,7 +56,12 @@ QUALITY = (
 )
 COST = (
     Column("Vocabulary", "vocabulary", lambda row: row.tokenizer_stats.vocabulary, _whole),
-    Column("Bytes per token", "bytes_per_token", lambda row: row.tokenizer_stats.bytes_per_token, "{:.2f}".format),
+    Column(
+        "Bytes per token, on up to 100 kB of test",
+        "bytes_per_token",
+        lambda row: row.tokenizer_stats.bytes_per_token,
+        "{:.2f}".format,
+    ),
     Column("Spelled by fallback", "fallback_share", lambda row: row.tokenizer_stats.fallback_share, percent),
     Column("Embedding parameters", "embedding_parameters", lambda row: row.embedding_parameters, scaled),
     Column("Other parameters", "other_parameters", lambda row: row.other_parameters, scaled),

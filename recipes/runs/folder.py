@@ -77,7 +77,7 @@ class Run:
         return stored_settings(self.folder / "config.yaml") if (self.folder / "config.yaml").is_file() else None
 
     def begin(self, resolved: Settings, identity: Identity) -> None:
-        """The run answers from now on to the settings as asked for, and as `resolved`, which have this `identity`."""
+        """Store the identity of the requested and of the `resolved` settings, so that either reopens the run."""
         if not (self.folder / MANIFEST).is_file():
             manifest = {"format": FORMAT, "identities": [self.identity, identity], "files": self.files}
             write_json(self.folder / MANIFEST, manifest)

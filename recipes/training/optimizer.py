@@ -1,4 +1,7 @@
-"""Muon for the blocks' matrices and AdamW for the rest, as one optimizer, so that one schedule drives both."""
+"""Muon for the blocks' matrices and AdamW for the rest, as one optimizer, so that one schedule drives both.
+
+Muon is from Jordan and others, 2024. docs/words.md links the sources.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -20,7 +23,8 @@ from .stock import StockObjective
 MOMENTUM = 0.9
 WARM_UP_STEPS = 10
 DECAY_SHARE = 0.7
-# Four quintics that bring all but the smallest singular values near 1. A fifth, for a closer fit, trains no better.
+# Four quintics that bring all but the smallest singular values near 1, after the Polar Express (Amsel and others,
+# 2025). A fifth, for a closer fit, trains no better.
 _NEWTON_SCHULZ = ((8.2, -23.5, 17.3), (4.1, -2.9, 0.54), (3.9, -2.9, 0.55), (3.2, -2.4, 0.5))
 
 

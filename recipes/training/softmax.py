@@ -1,4 +1,7 @@
-"""The sampled softmax: a step looks at its own tokens and a sample of the others, whatever the vocabulary's size."""
+"""The sampled softmax: a step looks at its own tokens and a sample of the others, whatever the vocabulary's size.
+
+The correction of the logits is that of TensorFlow's sampled_softmax_loss, which credits Jean and others, 2014.
+"""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -9,7 +9,7 @@ import pytest
 from support import LMLAB, documents
 
 from lmlab.configs import system
-from lmlab.scripts.terminal import command_name
+from lmlab.configs.system import lmlab_command
 
 WITHOUT_TORCH = """
 import json, sys
@@ -93,7 +93,7 @@ def test_lmlab_on_another_drive_is_named_in_full(monkeypatch):
     monkeypatch.setenv("PATH", "")
     monkeypatch.setattr(sys, "argv", ["C:/venv/Scripts/lmlab"])
     monkeypatch.setattr(os.path, "relpath", lambda path, relpath=ntpath.relpath: relpath(path, "D:/work"))
-    assert command_name() == "C:/venv/Scripts/lmlab"
+    assert lmlab_command() == "C:/venv/Scripts/lmlab"
 
 
 REDIRECTED_ON_WINDOWS = """
