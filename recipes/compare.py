@@ -1,6 +1,7 @@
 """The comparison: each tokenizer's models at several budgets, ranked on one scale."""
 
 import contextlib
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -24,6 +25,7 @@ from .runs.folder import AnotherRun, is_finished, open_run, read_comparison
 from .runs.migration import run_folder, stopped_run
 from .runs.results import Comparison
 from .runs.spec import command_line
+from .stages.baselines import baselines_of
 from .stages.evaluate import held_out_pairs
 from .stages.grid import DEFAULT_BUDGETS, MOST_BUDGETS, Grid
 from .stages.rank import rank
@@ -106,6 +108,7 @@ def compare(
 
 
 def _compare(grid: Grid, settings: Settings, given: Arguments, workers: Workers, push: bool) -> Comparison:
+    started = time.monotonic()
     corpus, out = corpus_for(settings, given.texts), given.again().get("out")
     rows = list(grid.rows(settings, corpus))
     specs = [
@@ -122,16 +125,22 @@ def _compare(grid: Grid, settings: Settings, given: Arguments, workers: Workers,
     with open_run(folder := run_folder(out, name), first.shared_identity("compare", SECTIONS), corpus.files) as run:
         neural, budget = [spec for spec in specs if spec.kind.is_neural], None
         if neural:
-            budget = Budget(folder / "budget.json", neural, workers, lambda: grid.allowance(corpus, workers.count))
+            for spec in neural:  # counting takes more memory than training does, so workers must not do it at once
+                baselines_of(spec.data)
+            spent = time.monotonic() - started
+            budget = Budget(
+                folder / "budget.json", neural, workers, lambda: grid.allowance(corpus, workers.count, spent)
+            )
         run.begin(settings, run.identity)
         _tell_if_smaller(grid, folder)
 
         finished = grid.run(rows, budget, folder, workers, push)
 
         result = rank(finished, [budget.amount(rung) for rung in grid.rungs] if budget else [], folder)
-        result.name, result.match, result.by = name, settings.compare.match, settings.corpus.by
+        result.name, result.match = name, settings.compare.match
+        result.by = (settings.corpus.by or "part") if corpus.parts("test") else None
         result.command = command_line("compare", settings, SECTIONS, *grid.flags)
-        if budget and grid.budgets < MOST_BUDGETS:
+        if budget and grid.budgets < MOST_BUDGETS and given.texts is None:  # no command can name texts from Python
             larger = replace(grid, budgets=max(grid.budgets, DEFAULT_BUDGETS) + 1)
             result.next_command = command_line("compare", settings, SECTIONS, *larger.flags, out=out)
         result.verdict = verdict(result)

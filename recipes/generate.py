@@ -29,7 +29,9 @@ def generate(
         raw: Leave out the model's chat template.
         trace: Also give each step's context, token and probability.
     """
+    decoding = Decoding.asked(max_tokens, greedy, temperature=temperature, top_k=top_k, top_p=top_p)
     loaded = model if isinstance(model, LanguageModel) else load_model(model, device)
-    decoding = Decoding.of(loaded, max_tokens, greedy, temperature=temperature, top_k=top_k, top_p=top_p)
-    drawn = generations(loaded, prompt if raw else as_question(loaded, prompt), decoding, samples, seed)
+    drawn = generations(
+        loaded, prompt if raw else as_question(loaded, prompt), decoding(loaded.sampling), samples, seed
+    )
     return [generation.finished(trace) for generation in drawn]

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
@@ -17,7 +16,7 @@ from .report.findings import search_verdict
 from .report.pages import write_search_report
 from .runs.folder import is_finished, open_run, read_search
 from .runs.results import Search
-from .runs.spec import command_line
+from .runs.spec import FROM_PYTHON, command_line
 from .stages.cards import save_tokenizer
 from .stages.grid import check_held_out, check_racing
 from .stages.race import Candidate, Race
@@ -98,13 +97,19 @@ def search(
 
             best = _best(race, default, families)
 
-            result = race.result(best, default, partial(command_line, "pretrain", sections=(*SECTIONS, "tokenizer")))
+            result = race.result(best, default, _pretrain_command)
             result.name, result.command = name, command_line("search", settings, SECTIONS, out=out)
             result.verdict = search_verdict(result)
             save_tokenizer(race.spec(best).data.tokenizer, text, folder / "tokenizer")
             write_search_report(result)
             run.finish(result)
     return result
+
+
+def _pretrain_command(settings: Settings) -> str:
+    if settings.corpus.source == FROM_PYTHON:
+        return f'lmlab.pretrain(texts, tokenizer="{settings.tokenizer}")'
+    return command_line("pretrain", settings, (*SECTIONS, "tokenizer"))
 
 
 def _best(race: Race, default: Candidate, families: Sequence[Candidate]) -> Candidate:

@@ -48,9 +48,11 @@ def generate(
     from lmlab.recipes.report.inside import trace_table
     from lmlab.recipes.sampling.generate import Decoding, as_question, generations
 
+    decoding = Decoding.asked(max_tokens, greedy, temperature=temperature, top_k=top_k, top_p=top_p)
     loaded = load_model(model, device)
-    decoding = Decoding.of(loaded, max_tokens, greedy, temperature=temperature, top_k=top_k, top_p=top_p)
-    drawn = generations(loaded, prompt if raw else as_question(loaded, prompt), decoding, samples, seed)
+    drawn = generations(
+        loaded, prompt if raw else as_question(loaded, prompt), decoding(loaded.sampling), samples, seed
+    )
     if json:
         return show_json([generation.finished(trace) for generation in drawn])
     for generation in drawn:

@@ -49,7 +49,7 @@ def tiny(words):
     if command not in ("pretrain", "compare", "search") or "ngram" in words:
         return words
     words = [word for before, word in zip(["", *words], words, strict=False) if not {before, word} & {*BUDGETS}]
-    values = SMALL | {"train.steps": 30 if command == "search" else 4, "model.context_tokens": 32}
+    values = SMALL | {"train.steps": {"pretrain": 12, "compare": 4, "search": 30}[command], "model.context_tokens": 32}
     return [*words, "--config", "tiny", *(f"--set={key}={value}" for key, value in values.items())]
 
 
@@ -133,7 +133,8 @@ def test_the_example_tokenizer_file(lmlab):
 @pytest.mark.parametrize("page", PAGES.values(), ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8")):
-        assert (target := page.parent / file if file else page).exists()
+        target = page.parent / file if file else page
+        assert target.exists()
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -40,7 +40,7 @@ def test_a_result_is_typed_and_still_json(trained):
     assert result.order is result["order"] is None
     with pytest.raises(KeyError):
         result["odrer"]
-    assert len(repr(result).splitlines()) == 2
+    assert repr(result).splitlines()[-1].startswith("Report: ")
 
 
 def test_a_tokenizer_object_stands_for_its_name():

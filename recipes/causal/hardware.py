@@ -10,7 +10,7 @@ from typing import NamedTuple, get_args
 import torch
 
 from lmlab.configs.errors import UserError, first_line
-from lmlab.configs.schema import Device, TrainSettings
+from lmlab.configs.schema import Device, Settings, TrainSettings
 
 from ..base.formatting import counted
 from ..base.memory import memory_limit
@@ -68,6 +68,11 @@ def find_hardware(settings: TrainSettings) -> Hardware:
     device = find_device(settings.device)
     bf16 = settings.precision == "bf16" or (settings.precision == "auto" and _has_native_bf16(device))
     return Hardware(device, torch.bfloat16 if bf16 else torch.float32)
+
+
+def for_device(settings: Settings) -> dict[str, object]:
+    """A GPU replays the plain step as one graph, which a sample drawn on the CPU would hold up."""
+    return {} if find_device(settings.train.device).type == "cpu" else {"train.softmax_tokens": 0}
 
 
 def _has_native_bf16(device: torch.device) -> bool:

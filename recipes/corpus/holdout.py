@@ -57,7 +57,7 @@ class HoldOut:
     def run(self) -> None:
         sizes = read_sizes(self._pool)
         quota = Quota(self.settings.held_out, int(sizes.sum()))
-        strata = self._strata()
+        strata = self._strata(len(sizes))
         quotas = [quota.of_part(int(size)) for size in np.bincount(strata, sizes)] if strata.any() else [quota]
         continues = self._cut(sizes, strata, quotas) if self.may_be_cut and not self.settings.group_by else None
         sizes, content = read_sizes(self._pool), read_hashes(self._pool)
@@ -78,7 +78,9 @@ class HoldOut:
         if self.settings.group_by or len(first) > 1:
             units = joined(units, np.arange(len(units)), first[group_of])
         keys = groups if self.settings.group_by else content
-        sides = assign_by_stratum(self._strata(), units, keys, sizes, self.splits, quotas, pinned, self._exactly)
+        sides = assign_by_stratum(
+            self._strata(len(sizes)), units, keys, sizes, self.splits, quotas, pinned, self._exactly
+        )
         if sides is not None:
             self._tell_of_groups(sides)
             self._deal(sides, continues)
@@ -98,7 +100,9 @@ class HoldOut:
         else:
             self._note("no-split", "Nothing is held out: the text is too short or too repetitive to split.")
 
-    def _strata(self) -> Labels:
+    def _strata(self, documents: int) -> Labels:
+        if not self.settings.stratify_by:
+            return np.zeros(documents, dtype=np.int64)
         return np.unique(read_hashes(self._pool, "stratum"), return_inverse=True)[1]
 
     def _tell_of_groups(self, sides: Sides) -> None:

@@ -105,6 +105,8 @@ def row_documents(
             )
         except UserError as error:
             raise at_row(origin, row, error) from error
+        if row.document:
+            document = document._replace(part=document.part or row.document.part, answers=row.document.answers)
         if is_shareable(document):
             yield from tally.units(document, kind, settings.documents)
 

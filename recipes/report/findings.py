@@ -12,7 +12,7 @@ from .tables import loss_sentence
 from .verdict import WELL_READ_EPOCHS, no_winner, unfilled_sentence, units_text
 
 # Of the pairs that count models called, how many a long run of GPT-2 confirmed. docs/comparing.md has the method.
-COUNT_MODELS_CONFIRMED, COUNT_MODELS_CALLED = 0, 0
+COUNT_MODELS_CONFIRMED, COUNT_MODELS_CALLED = 24, 29
 _UNITS = {"flops": "compute", "text": "text", "steps": "steps", "time": "time"}
 _SLIGHT_GAIN, _NEAR = 0.01, 0.005
 _RIVALS_TOLD = 2

@@ -109,18 +109,22 @@ def command_line(
 ) -> str:
     """The command that repeats a run."""
     unusual = _departures(settings, sections, {})
-    flags = {key: f"--{name.replace('_', '-')}" for name, key in SHORT_NAMES.items() if name in _AS_FLAGS}
-    flags |= {"corpus.source": "--corpus", "model.file": "--model"}
     unusual.pop("model.fingerprint", None)
     if settings.train.init_from and not settings.train.pairs:  # or it would be the base's own text
         unusual["corpus.source"] = settings.corpus.source
-    if settings.corpus.by == settings.corpus.stratify_by and command == "compare":
+    flags = {
+        SHORT_NAMES[name]: f"--{name.replace('_', '-')}" for name in _AS_FLAGS if (command, name) != ("search", "steps")
+    }
+    flags |= {"corpus.source": "--corpus", "model.file": "--model"}
+    if command == "compare" and settings.corpus.by == settings.corpus.stratify_by:
         unusual.pop("corpus.stratify_by", None)
         flags["corpus.by"] = "--by"
-    if command == "compare" and (unusual.get("compare.flops_share") != 1 or not unusual.get("train.flops")):
-        del flags["train.flops"]  # which would be the whole budget, and not a share of it
-    else:
+    # The option --flops is the whole budget. The setting may be a share of it, or only size the model.
+    is_whole = command != "compare" or settings.compare.flops_share == 1
+    if unusual.get("train.flops") and is_whole and not (settings.train.steps or settings.train.minutes):
         unusual.pop("compare.flops_share", None)
+    else:
+        del flags["train.flops"]
     words = ["--config", settings.preset] if settings.preset != "default" else []
     for key, value in unusual.items():
         text = (

@@ -1,7 +1,7 @@
 """The one decoding loop, for every kind of model."""
 
 import codecs
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from lmlab.tokenizer.case import ends_open
 from lmlab.tokenizer.chat import asking
 from lmlab.tokenizer.view import token_text
 
-from ..base.model import Floats, LanguageModel
+from ..base.model import Floats, LanguageModel, Sampling
 from ..corpus.readers.conversations import ASSISTANT
 from ..corpus.text import canonical
 
@@ -44,18 +44,23 @@ class Decoding:
 
     def __post_init__(self) -> None:
         if self.max_tokens < 1 or (self.top_k is not None and self.top_k < 1):
-            raise UserError("The length limit and top-k must be 1 or more.")
+            raise UserError("The length limit must be 1 or more, and top-k 0 or more.")
         if not 0 <= self.temperature < np.inf or not 0 < self.top_p <= 1:
             raise UserError("The temperature must be 0 or more, and top-p above 0 and at most 1.")
 
     @classmethod
-    def of(cls, model: LanguageModel, max_tokens: int, greedy: bool = False, **asked: float | None) -> "Decoding":
-        """What is not `asked` for is the model's own. A top-k of 0 is all tokens."""
-        given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
+    def asked(cls, max_tokens: int, greedy: bool = False, **values: float | None) -> Callable[[Sampling], "Decoding"]:
+        """Checks the values at once, and leaves those that are None to a model's own. A top-k of 0 is all tokens."""
+        given: dict[str, Any] = {name: value for name, value in values.items() if value is not None}
         if greedy and given:
             raise no_effect(next(iter(given)), "--greedy draws nothing")
-        temperature, top_k, top_p = model.sampling._replace(**given)
-        return cls(max_tokens, 0 if greedy else temperature, top_k or None, top_p)
+
+        def over(own: Sampling) -> Decoding:
+            temperature, top_k, top_p = own._replace(**given)
+            return cls(max_tokens, 0 if greedy else temperature, top_k or None, top_p)
+
+        over(Sampling())
+        return over
 
     def choose(self, distribution: Floats, random: np.random.Generator) -> int:
         if self.temperature == 0:

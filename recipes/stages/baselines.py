@@ -26,7 +26,7 @@ class _Baselines(Record):
     notes: list[Note]
 
 
-def add_baselines(result: RunResult, data: TokenizedCorpus, own: Scored | None) -> None:
+def baselines_of(data: TokenizedCorpus) -> _Baselines:
     reference = data.reference and data.reference.fingerprint
     key = [
         data.fingerprint,
@@ -35,7 +35,11 @@ def add_baselines(result: RunResult, data: TokenizedCorpus, own: Scored | None) 
         reference,
         data.has_answers,
     ]
-    found = cached_record(_Baselines, key, lambda: _measure(data))
+    return cached_record(_Baselines, key, lambda: _measure(data))
+
+
+def add_baselines(result: RunResult, data: TokenizedCorpus, own: Scored | None) -> None:
+    found = baselines_of(data)
     result.baselines, result.baseline_details = found.scores, found.details
     result.lead = lead_over(found.count_model_nll, own) if own else None
     result.notes += found.notes

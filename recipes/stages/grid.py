@@ -24,8 +24,8 @@ from .rank import Finished
 
 DEFAULT_BUDGETS, MOST_BUDGETS = 1 - LOWEST_RUNG, 8
 REPEATS = 3  # seeds at a cheap budget, which show how much a seed matters
-_SECONDS = 500  # for all the runs, which leaves time to read and to report within ten minutes
-_SECONDS_AROUND_A_ROW = 25  # to start, describe and save its runs
+_SECONDS = 530  # which leaves time to start and to report within ten minutes
+_SECONDS_AROUND_A_ROW = 20  # to start, describe and save its runs
 _SLOWER_WHEN_SMALL = 1.3
 _NOT_SWEPT = {f"train.{name}" for name in ("steps", "minutes", "flops", "max_epochs", "seed", "init_from", "pairs")}
 
@@ -118,10 +118,10 @@ class Grid:
                 choices = (dict(zip(swept, values, strict=True)) for values in itertools.product(*swept.values()))
                 yield [(choice, RunSpec(kind, each, data).but(choice)) for choice in choices]
 
-    def allowance(self, corpus: Corpus, workers: int) -> Allowance:
+    def allowance(self, corpus: Corpus, workers: int, spent: float) -> Allowance:
         """As for three budgets and one seed, so that asking for more changes no run."""
         cheaper = [*[GROWTH**LOWEST_RUNG] * REPEATS, *(GROWTH**rung for rung in range(LOWEST_RUNG + 1, 0))]
-        seconds = _SECONDS * workers / len(self.tokenizers)
+        seconds = max(_SECONDS - spent, _SECONDS / 2) * workers / len(self.tokenizers)
         runs = 1 + _SLOWER_WHEN_SMALL * sum(cheaper)
         scored = scored_bytes(corpus, tests=1 + len(cheaper) / 2)  # the cheaper models are narrower
         return Allowance(max(seconds - _SECONDS_AROUND_A_ROW, seconds / 2) / runs, round(scored / runs))

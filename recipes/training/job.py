@@ -20,7 +20,7 @@ from lmlab.configs.system import machine
 from ..base.formatting import duration
 from ..base.storage import cached_record
 from ..causal.edits import trains_as_tuned
-from ..causal.hardware import Hardware, find_device, find_hardware
+from ..causal.hardware import Hardware, find_hardware, for_device
 from ..causal.model import context_of, shape_of
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.start import embed_by_neighbours, mark_up, new_model, predict_frequencies
@@ -165,11 +165,6 @@ def _fitted_to(network: Any, settings: Settings, data: TokenizedCorpus) -> Setti
     return changed(
         settings, shape_of(network, is_tuned) | bounded | ({} if is_continued else {"model.context_bytes": None})
     )
-
-
-def for_device(settings: Settings) -> dict[str, object]:
-    """A GPU replays the plain step as one graph, which a sample drawn on the CPU would hold up."""
-    return {} if find_device(settings.train.device).type == "cpu" else {"train.softmax_tokens": 0}
 
 
 def assist(load_data: Callable[[], TokenizedCorpus], load_base: Callable[[TokenizedCorpus], Any]) -> None:

@@ -45,7 +45,7 @@ class Budget:
         self._for_device: dict[str, object] = stored.get("for_device", {})
         self._amount: float = stored.get("amount", 0)
         if not self._amount:
-            from .job import for_device
+            from ..causal.hardware import for_device  # which imports torch
 
             self._for_device = for_device(settings)
             self._choose([replace(spec, settings=filled(spec.settings, self._for_device)) for spec in specs], allowance)

@@ -32,8 +32,13 @@ class Mailbox:
     """Messages to and from one other rank, through the launcher's store. Unlike a collective, a wait has no limit."""
 
     def __init__(self, other: int) -> None:
+        self._is_stopped = False
         start = f"lmlab/{os.environ.get('TORCHELASTIC_RESTART_COUNT')}"  # the store outlives a restart
         self._store, self._out, self._in = _store(), f"{start}/{rank()}>{other}", f"{start}/{other}>{rank()}"
+
+    def stop(self) -> None:
+        """End another thread's wait."""
+        self._is_stopped = True
 
     def send(self, value: object) -> None:
         data, key = pickle.dumps(value), f"{self._out}/{self._store.add(f'{self._out}/sent', 1)}"
@@ -44,6 +49,8 @@ class Mailbox:
     def receive(self) -> Any:
         key = f"{self._in}/{self._store.add(f'{self._in}/read', 1)}"
         while not self._store.check([key]):
+            if self._is_stopped:
+                raise KeyboardInterrupt
             time.sleep(0.05)
         pieces = [f"{key}/{start}" for start in range(0, int(self._store.get(key)), _PIECE_BYTES)]
         data = b"".join(map(self._store.get, pieces))

@@ -80,7 +80,7 @@ class _Process:
 
     def close(self) -> None:
         if self._pool:
-            self._pool.shutdown(kill_workers=True)
+            self._pool.shutdown(kill_workers=not self._is_stopped)  # a stopped one may still be saving
 
 
 class Workers:
@@ -176,6 +176,8 @@ class Workers:
                 threads.shutdown(wait=False, cancel_futures=True)
                 for process in self._processes:
                     process.stop()
+                for mailbox in self._ranks:
+                    mailbox.stop()
                 if isinstance(error, KeyboardInterrupt):
                     raise Interrupted("Stopped and saved. The same command resumes.") from None
                 raise
@@ -202,4 +204,7 @@ def serve() -> bool:
                 mailbox.send((process(task), None))
             except Exception as error:
                 mailbox.send((None, error))
+            except KeyboardInterrupt:
+                process.stop()
+                raise
     return True

@@ -52,7 +52,7 @@ def view(load: Loader, names: list[str] | None, typed: str, temperature: object,
     for name in names:
         model = load(name)
         prompt, most = as_question(model, text), 240 if model.tokenizer.spells else 60
-        decoding = Decoding.of(model, most, temperature=TEMPERATURE.read(temperature))
+        decoding = Decoding.asked(most, temperature=TEMPERATURE.read(temperature))(model.sampling)
         [generation] = generations(model, prompt, decoding, seed=SEED.whole(seed))
         expecting = part("bars", next_tokens(model, prompt, top=6), visible)
         sections.append(

@@ -22,6 +22,7 @@ from lmlab.recipes.causal.edits import edit_of_gpt2
 from lmlab.recipes.compare import compare
 from lmlab.recipes.export import export
 from lmlab.recipes.generate import generate
+from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.pretrain import pretrain
 from lmlab.recipes.score import score
 
@@ -179,7 +180,9 @@ def test_a_model_answers_in_turns(route, lmlab):
         run = pretrain(init_from=base, pairs=file, steps=150, push=False)
         assert "long-answers" in {note.code for note in run.notes}
     else:
-        run = pretrain(file, tokenizer="bpe:300", steps=60, push=False)
+        run = pretrain(
+            file if route == "conversations" else read_corpus(file), tokenizer="bpe:300", steps=60, push=False
+        )
     assert run.test.bytes % len(answer) == 0
     assert run.checks[-1].loss < 0.3  # far below the cost of the questions
     [ours] = generate(run, "b?", greedy=True)

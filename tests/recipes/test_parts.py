@@ -61,3 +61,8 @@ def test_grouping_by_language_is_impossible_to_miss(mixed, lmlab):
 def test_a_field_with_too_many_values_is_refused():
     with pytest.raises(ValueError, match="over 100 parts"):
         read_corpus([{"text": text, "n": n} for n, text in enumerate(documents())], by="n")
+
+
+def test_a_corpus_that_was_read_by_a_field_keeps_its_parts(mixed):
+    result = compare(read_corpus(mixed, by="language"), tokenizers="char,bpe", models="ngram")
+    assert list(result.rows[0].parts) == ["en", "loud", "ru"]

@@ -21,11 +21,12 @@ class Row(NamedTuple):
     number: int
     values: Mapping[str, Any]
     within: str = ""  # the path of the list that it came from, in a JSON file that wraps its rows
+    document: Document | None = None  # that it stands for, in a corpus that was read before
 
 
 def as_row(unit: str, number: int, value: object, within: str = "") -> Row:
-    if isinstance(value, Document):  # of a corpus that was read before
-        value = value._asdict()
+    if isinstance(value, Document):
+        return Row(unit, number, value._asdict(), within, value)
     return Row(unit, number, value if isinstance(value, dict) else {"text": value}, within)
 
 

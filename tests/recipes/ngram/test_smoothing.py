@@ -114,7 +114,7 @@ def test_the_order_is_chosen_on_validation(corpus_file):
     assert count(corpus_file, tokenizer="char", config="tiny")["folder"] != chosen["folder"]
     losses = {n: count(corpus_file, tokenizer="char", order=n)["validation_nll"] for n in (2, chosen["order"] - 1)}
     assert chosen["validation_nll"] < min(losses.values())
-    assert any("0.5, 1, 1.5 stand in" in note.text for note in chosen["notes"])
+    assert any("(0.5, 1, 1.5)" in note.text for note in chosen["notes"])
 
 
 @pytest.mark.parametrize("largest", [100, 2**62])

@@ -20,12 +20,12 @@ def record(values):
     [
         (94, [0.05, 0.07], "GPT-2 needs 6.0% fewer bits", "(95% interval over 12 documents: 5.0% to 7.0%)."),
         (99, [-0.01, 0.03], "Too close to call.", "-1.0% to 3.0%)."),
-        (110, [-0.12, -0.08], "The count model wins. GPT-2 needs 10.0% more bits", "needs more of it."),
+        (110, [-0.12, -0.08], "The count model wins. GPT-2 needs 10.0% more bits", "8.0% to 12.0%)."),
     ],
 )
 def test_a_runs_verdict_follows_its_interval(nll, interval, opening, ending):
-    result = {"test": {"nll": nll}, "baseline_details": {"order": 3}}
-    result |= {"lead": {"units": 12, "grouped": False, "interval": interval}, "epochs": 2, "steps": 9, "kept_step": 5}
+    result = {"test": {"nll": nll}, "baseline_details": {"order": 3}, "smoothing": None, "architecture": None}
+    result |= {"lead": {"units": 12, "grouped": False, "interval": interval}}
     result = record(result)
     result.baselines = {"ngram": record({"nll": 100})}
     assert run_verdict(result).startswith(opening)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import random_network, small_run
+from support import documents, random_network, small_run
 from transformers import AutoModelForCausalLM
 
 import lmlab as lab
@@ -84,6 +84,6 @@ def test_the_saved_model_is_stock_counts_its_flops_and_scores_as_the_full_softma
     assert lab.score(sampled)[0].nll == pytest.approx(sampled.test.nll)
 
 
-def test_a_model_is_continued_by_the_plain_step(corpus_file, trained):
-    run = small_run(corpus_file, init_from=trained, push=False)
+def test_a_model_is_continued_on_other_text_by_the_plain_step(trained):
+    run = small_run([text.upper() for text in documents()], init_from=trained, push=False)
     assert [stored_settings(Path(each, "config.yaml")).train.softmax_tokens for each in (trained, run)] == [400, 0]
