@@ -14,6 +14,7 @@ from .runs.origins import Origin
 class Export(Record):
     gguf: str
     modelfile: str
+    has_chat_template: bool
 
 
 def export(model: ModelArgument, *, gguf: str | Path) -> Export:
@@ -45,4 +46,4 @@ def export(model: ModelArgument, *, gguf: str | Path) -> Export:
     with atomic(path) as draft:
         write_gguf(loaded, draft, path.stem)
     write_text(modelfile_path, modelfile(loaded, path.name))
-    return Export(gguf=str(path), modelfile=str(modelfile_path))
+    return Export(gguf=str(path), modelfile=str(modelfile_path), has_chat_template=bool(loaded.tokenizer.chat))

@@ -121,4 +121,6 @@ def _best(race: Race, default: Candidate, families: Sequence[Candidate]) -> Cand
         if not (sizes := race.untried(race.leader.neighbours())):
             break
         race.run(f"Trying other sizes than {race.leader}", sizes)
+        if not race.has_time_left:
+            break
     return race.leader

@@ -23,5 +23,6 @@ def export(model: Model, /, *, gguf: Path, json: Json = False) -> None:
     if json:
         return show_json(files)
     say(f"Wrote {files.gguf} and {files.modelfile}.")
-    say(f"llama.cpp: {shell_command(['llama-completion', '-m', files.gguf, '-n', '40', '-no-cnv'])}")
+    mode = ["--jinja", "-cnv"] if files.has_chat_template else ["-n", "40"]
+    say(f"llama.cpp: {shell_command(['llama-completion', '-m', files.gguf, *mode])}")
     return say(f"Ollama:    {shell_command(['ollama', 'create', short_name(files.gguf), '-f', files.modelfile])}")

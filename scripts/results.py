@@ -26,10 +26,10 @@ def show_run(result: "RunResult") -> None:
     show_verdict(verdict_of(result))
     show_notes(result.notes)
     if result.waste and any(result.waste.values()):
-        explain(tables.waste_sentence(result.waste))
+        explain(tables.waste_sentence(result.waste, result.has_answers))
     say(f"\nReport:    {Path(result.folder, 'report.html')}")
     prompt = result.checks[-1].prompt or ""
-    if any(note.code == "answers" for note in result.notes):
+    if result.has_answers:
         opening = harmless(" ".join(prompt.rpartition("user:\n")[2].removesuffix("assistant:\n").split()[:30]))
     else:
         opening = harmless(" ".join(prompt.split()[:4]))

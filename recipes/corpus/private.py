@@ -8,6 +8,7 @@ from typing import Any
 from .readers.files import File
 
 EXPORT_MARK = '{ \t"id": '  # opens an export: to JSON it is only white space
+MODELFILE_MARK = "# Written by lmlab export."
 
 _KEY_FILE = re.compile(
     r"id_(rsa|dsa|ecdsa|ed25519)(_\w+)?(\.\w+)?|authorized_keys|known_hosts|htpasswd|shadow|_netrc|wp-config\.php"
@@ -70,7 +71,8 @@ def is_output_folder(name: str, contents: Collection[str]) -> bool:
 
 
 def is_output_file(name: str, opening: str) -> bool:
-    return name in _MODEL_FILES or bool(_OUTPUT.search(opening[:4000]))
+    is_modelfile = name.endswith("Modelfile") and MODELFILE_MARK in opening
+    return name in _MODEL_FILES or is_modelfile or bool(_OUTPUT.search(opening[:4000]))
 
 
 def is_export(file: File, opening: str, corpus_files: Container[str]) -> bool:

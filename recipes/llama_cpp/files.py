@@ -9,6 +9,7 @@ from lmlab.tokenizer.chat import TEMPLATES, asking
 
 from ..causal.edits import scores_as_tuned
 from ..causal.model import CausalModel, architecture
+from ..corpus.private import MODELFILE_MARK
 from .vocabulary import require_exact, write_vocabulary
 
 _GELUS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "gelu_fast")  # they differ by no more than llama.cpp's own rounding
@@ -59,4 +60,4 @@ def modelfile(model: CausalModel, gguf_name: str) -> str:
     values = {"temperature": temperature, "top_k": top_k or 0, "top_p": top_p, "repeat_penalty": 1}
     values |= {"num_ctx": model.window, "num_predict": model.window}
     lines = [f'FROM "./{gguf_name}"', f'TEMPLATE """{template}"""', *(f"PARAMETER {k} {v}" for k, v in values.items())]
-    return "\n".join(lines) + "\n"
+    return "\n".join([*lines, MODELFILE_MARK, ""])

@@ -67,7 +67,7 @@ COST = (
     Column("Other parameters", "other_parameters", lambda row: row.other_parameters, scaled),
     Column("Order", "order", lambda row: row.order, _whole),
     Column("Context in tokens", "context_tokens", lambda row: row.context_tokens, _whole),
-    Column("Context in bytes", "context_bytes", lambda row: row.context_bytes, _whole),
+    Column("Context in bytes of train", "context_bytes", lambda row: row.context_bytes, _whole),
     Column("Compute", "flops", lambda row: row.flops, partial(scaled, unit="FLOP")),
     Column("Text seen", "text_bytes", lambda row: row.text_bytes, partial(scaled, unit="B")),
     Column("Epochs", "epochs", lambda row: row.epochs, partial(number, decimals=2)),

@@ -71,7 +71,7 @@ def _over_budgets(result: Comparison, rivals: int) -> Iterator[str]:
     elif unsure := [f"{pair.ahead} over {pair.behind}" for pair in called if not pair.stable]:
         yield f"The order may not last. These leads are new, or are shrinking fast: {some_of(unsure)}."
     else:
-        yield f"The order is stable: every clear lead is there at each budget, {span}."
+        yield f"Every clear lead is stable: it is there at each budget, {span}."
     for pair in [pair for pair in result.pairs[:rivals] if pair in called][:_RIVALS_TOLD]:
         yield _rival(result, pair)
 
@@ -123,7 +123,7 @@ def _limit(result: Comparison, best: Row) -> Iterator[str]:
     if (epochs := best.epochs or 0) >= WELL_READ_EPOCHS or (gain < _SLIGHT_GAIN and epochs >= 1):
         yield f"The text is the limit, not compute: the best model read it {epochs:.0f} times. {step}. Add text."
     else:
-        yield f"{step}, so a larger model should do better. Its order may differ: nothing larger was measured."
+        yield f"{step}, so a larger model should do better. The order may differ there, as nothing larger was measured."
 
 
 def _coverage(result: Comparison) -> str:

@@ -51,7 +51,7 @@ def summary_table(result: Comparison) -> Table:
         pair = pairs.get(line[0])
         worth = f"{'>' * pair.worth_is_least}{times(pair.worth)}×" if pair and pair.worth else ""
         lines.append([*line, gap_cell(row), *([str(pair.trend) if pair else "", worth] if pairs else [])])
-    header = ["Tokenizer", "Reference perplexity", "Bits per byte", "More bits than the best"]
+    header = ["Tokenizer", "Reference perplexity", "Bits/byte", "More bits than the best"]
     caption = f"Lower is better. {_MARGIN}"
     caption += " To match: how many times the budget it needs to equal the best." * bool(pairs)
     return Table([*header, *["Gap is", "To match"] * bool(pairs)], lines, caption=caption)
@@ -74,7 +74,7 @@ def parts_table(field: str, scores: Mapping[str, Mapping[str, RankedScore]]) -> 
         for place, name in enumerate(sorted(scores, key=lambda name: scores[name][part].difference or 0)):
             first = [part or "(none)", scaled(some.bytes, "B")] if place == 0 else ["", ""]
             rows.append([*first, name, number(scores[name][part].bits_per_byte), gap_cell(scores[name][part])])
-    header = [field.capitalize(), "Text", "Model", "Bits per byte", "More bits than the best"]
+    header = [field.capitalize(), "Text", "Model", "Bits/byte", "More bits than the best"]
     return Table(header, rows, prose=(0, 2), caption=_MARGIN)
 
 
@@ -92,9 +92,13 @@ def final_trials(result: Search, is_final: bool = True) -> list[Trial]:
 def trials_table(result: Search, is_final: bool) -> Table:
     trials = final_trials(result, is_final)
     lowest = trials[0].bits_per_byte or math.nan
+
+    def behind(bits: float | None) -> str:
+        return "not ranked" if not bits else "best" if bits == lowest else f"{bits / lowest - 1:+.1%}"
+
     rows = [
-        [trial.tokenizer, f"{trial.vocabulary:,}", number(bits), f"{bits / lowest - 1:+.1%}" if bits else "not ranked"]
-        for trial, bits in ((trial, trial.bits_per_byte) for trial in trials)
+        [trial.tokenizer, f"{trial.vocabulary:,}", number(trial.bits_per_byte), behind(trial.bits_per_byte)]
+        for trial in trials
     ]
     caption = f"On the validation split, after {scaled(trials[0].flops, 'FLOP')} of training each. Lower is better."
-    return Table(["Tokenizer", "Vocabulary", "Bits per byte", "More than the best"], rows, caption=caption)
+    return Table(["Tokenizer", "Vocabulary", "Bits/byte", "More bits than the best"], rows, caption=caption)

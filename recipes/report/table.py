@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from markupsafe import Markup, escape
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LONGEST_WORD = 26  # that a page keeps whole
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#!$]|:(?=//)")
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
@@ -35,10 +36,14 @@ class Table:
 
         def width(column: int) -> int:
             cells = [row[column] for row in self.rows]
-            words = [word[:14] for cell in [self.header[column], *cells] for word in cell.split()]
+            words = [word[:_LONGEST_WORD] for cell in [self.header[column], *cells] for word in cell.split()]
             return max(map(len, words if column in self.prose else [*words, *cells]), default=0) + 2
 
         return sum(map(width, range(len(self.header))))
+
+    @staticmethod
+    def has_long_word(cell: str) -> bool:
+        return any(len(word) > _LONGEST_WORD for word in cell.split())
 
     def markdown(self) -> str:
         rule = ["---" if column in self.prose else "---:" for column in range(len(self.header))]

@@ -70,7 +70,7 @@ def evidence_table(result: RunResult, widest: int = 80) -> Table:
         caption += "Each sample is meant to be a new item, so one that is already in the list may be a copy."
     else:
         caption += "Known words are those that the training text has: the more, the better the spelling."
-    if result.held_out_evidence:
+    if result.held_out_evidence and not is_list:
         rows.append(["Real text", "", "", *cells(result.held_out_evidence)])
         caption += " Real text is held-out text of the same length."
     header = ["Sample", "Validation bits/byte", "Gap to train", "Known words", "Repeated 4-grams", "Longest copy"]
@@ -134,6 +134,8 @@ def extremes_table(documents: Extremes) -> Table:
     return Table(["", "Document", "Bits per byte"], rows, prose=(0, 1))
 
 
-def waste_sentence(waste: Waste) -> str:
+def waste_sentence(waste: Waste, has_answers: bool) -> str:
+    if has_answers:
+        return f"{percent(1 - waste.padding)} of each batch was answers. The rest was their prompts, and padding."
     padding, truncated = percent(waste.padding), percent(waste.truncated)
     return f"{padding} of each batch was padding, and {truncated} of the training tokens were cut off."

@@ -125,6 +125,11 @@ class RunResult(Result, Evaluation, Fit):
     learned_before: list[str] = field(default_factory=list)  # the fingerprints of a base model's corpora
     snapshot_step: int | None = None
 
+    @property
+    def has_answers(self) -> bool:
+        """Whether it was trained and scored on answers alone."""
+        return any(note.code == "answers" for note in self.notes)
+
 
 Fault = Literal["starved", "diverged"]
 

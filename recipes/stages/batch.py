@@ -30,9 +30,9 @@ def run_specs(
     total, seconds = sum(flops.values()), 0.0
     if neural := [spec for spec in longest_first if spec.kind.is_neural]:
         # The longest runs stand for all: timing each would take longer than the shortest last.
-        timed = neural[: (width := workers.width(total))]
+        timed = neural[: workers.width(total)]
         speed = sum(planned(spec).flops for spec in timed) / sum(workers.map(training_seconds, timed, total))
-        seconds, together = total / speed / len(timed), f", {width} at a time" * (width > 1)
+        seconds, together = total / speed / len(timed), f", {len(timed)} at a time" if timed[1:] else ""
         listener().note(f"{counted(len(neural), 'GPT-2 run')}{together}: about {duration(seconds)}, plus scoring.")
     with listener().task("Runs", len(waiting)) as advance:
         started, finished = time.monotonic(), list[RunSpec]()

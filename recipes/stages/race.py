@@ -1,6 +1,7 @@
 """The runs of a search. Each is brief, and is scored on validation."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -75,13 +76,17 @@ class Race:
             scored = 4 * min(self._corpus.bytes("validation"), VALIDATED_BYTES)
             return Allowance(max(_SHARE_FOR_RUNS * seconds - spent, seconds / 4) / runs, scored)
 
-        self._folder = folder
+        is_timed = not (self._settings.train.flops or self._settings.train.steps)
+        self._folder, self._deadline = folder, time.monotonic() + seconds - spent if is_timed else math.inf
         self._budget = Budget(folder / "budget.json", [self.spec(default)], self._workers, allowance)
 
     def run(self, purpose: str, candidates: Sequence[Candidate], rung: int = 0) -> list[Candidate]:
         """Returns them, the best first."""
         listener().note(f"\n{purpose}.")
+        started = time.monotonic()
         results = self._run([self._budget.apply(self.spec(candidate), rung) for candidate in candidates])
+        # One more such round, and the check on the test split, which takes about as long.
+        self.has_time_left = time.monotonic() + 2 * (time.monotonic() - started) < self._deadline
         self._results |= {(candidate, rung): result for candidate, result in zip(candidates, results, strict=True)}
         return sorted(candidates, key=lambda candidate: self.bits(candidate, rung) or math.inf)
 

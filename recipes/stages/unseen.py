@@ -11,7 +11,7 @@ from lmlab.configs.schema import Settings
 from ..base.formatting import counted, percent
 from ..corpus.corpus import Corpus, load_corpus, open_source
 from ..corpus.documents import Document
-from ..corpus.examples import Example, read_pairs, whole
+from ..corpus.examples import Example, answers_in, read_pairs, whole
 from ..corpus.from_rows import Texts
 from ..corpus.seen import Memory, seen_by, unseen_text
 from ..intake import Arguments
@@ -94,20 +94,26 @@ def choose_text(ours: Sequence[Origin], given: Arguments, split: str | None) -> 
     count, size = sum(corpus.summary.splits[name].documents for name in splits), sum(map(corpus.bytes, splits))
     part = f"{'all' if chosen == 'all' else f'the {chosen} split'} of {corpus.name}"
 
+    examples_in = whole
+    if any(origin.result.has_answers for origin in ours) and corpus.has_answers:
+        examples_in, part = answers_in, f"the answers in {part}"
+
     def documents() -> Iterable[Document]:
         return (document for name in splits for document in corpus.documents(name))
 
     def examples() -> Iterable[Example]:
-        return whole(documents())
+        return examples_in(documents())
 
     others = [origin for origin in ours if origin.fingerprint != corpus.fingerprint]
     if split not in ("all", "train") and (memories := _memories(others)):
-        unseen = list(whole(unseen_text(memories, documents())))
+        unseen = list(unseen_text(memories, documents()))
         if not unseen:
             raise UserError(_NOTHING_UNSEEN.format(part))
-        if (share := sum(len(example.text.encode()) for example in unseen) / size) < 1:
+        if (share := sum(len(document.text.encode()) for document in unseen) / size) < 1:
             amount = f"{counted(len(unseen), 'document')}, {percent(share)} of the bytes"
-            return Text.of(f"only what no model has seen in {part} ({amount})", unseen, examples, corpus)
+            return Text.of(
+                f"only what no model has seen in {part} ({amount})", list(examples_in(unseen)), examples, corpus
+            )
     warning = ", which is training text" if len(others) < len(ours) and "train" in splits else ""
     return Text(f"{part} ({counted(count, 'document')}){warning}", size, examples, examples, corpus)
 

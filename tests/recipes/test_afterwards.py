@@ -183,6 +183,7 @@ def test_a_model_answers_in_turns(route, lmlab):
         run = pretrain(
             file if route == "conversations" else read_corpus(file), tokenizer="bpe:300", steps=60, push=False
         )
+        assert score(run)[0].nll == pytest.approx(run.test.nll, rel=1e-4)
     assert run.test.bytes % len(answer) == 0
     assert run.checks[-1].loss < 0.3  # far below the cost of the questions
     [ours] = generate(run, "b?", greedy=True)

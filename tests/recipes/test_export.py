@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import SMALL, documents, prose, saved, small_run
+from support import SMALL, documents, prose, read, saved, small_run
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lmlab.recipes.count import count
@@ -83,6 +83,7 @@ def test_the_files_are_written_and_none_is_overwritten(trained, lmlab):
     assert export(trained, gguf="b.gguf").modelfile == "b.gguf.Modelfile"
     assert "exists" in lmlab.error("export", trained, "--gguf", "b.gguf")
     assert Path("Modelfile").read_text() == first
+    assert read(saved("note.txt", "Mine.") and ".") == ["Mine."]
 
 
 @pytest.mark.parametrize(

@@ -34,6 +34,8 @@ def test_a_search_from_the_command_to_the_next_one(lmlab, corpus_file, monkeypat
 class Reversal:
     """Large vocabularies lead at a cheap budget, and lose at the whole one."""
 
+    has_time_left = True
+
     def __init__(self):
         self.finals = {}
 

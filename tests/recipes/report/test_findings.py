@@ -56,7 +56,7 @@ def test_a_stable_lead_and_what_it_is_worth(compared):
     result = compared({"word": [4.2, 3.2, 2.25 * (4 / 3) ** 0.5], "bpe": [4, 3, 2.25]})
     assert result.verdict[0].startswith("bpe is best at 16 TFLOP of training")
     assert "The next, word, needs 15.5% more bits" in result.verdict[0]
-    assert result.verdict[1].startswith("The order is stable")
+    assert result.verdict[1].startswith("Every clear lead is stable")
     # word ends halfway, on a log scale, between bpe's last two losses: bpe was there at 8 TFLOP.
     assert (
         result.verdict[2]
