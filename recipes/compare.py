@@ -139,7 +139,7 @@ def _compare(grid: Grid, settings: Settings, given: Arguments, workers: Workers,
         result = rank(finished, [budget.amount(rung) for rung in grid.rungs] if budget else [], folder)
         result.name, result.match = name, settings.compare.match
         result.by = (settings.corpus.by or "part") if corpus.parts("test") else None
-        result.command = command_line("compare", settings, SECTIONS, *grid.flags)
+        result.command = command_line("compare", settings, SECTIONS, *grid.flags, out=out)
         if budget and grid.budgets < MOST_BUDGETS and given.texts is None:  # no command can name texts from Python
             larger = replace(grid, budgets=max(grid.budgets, DEFAULT_BUDGETS) + 1)
             result.next_command = command_line("compare", settings, SECTIONS, *larger.flags, out=out)

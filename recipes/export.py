@@ -34,7 +34,7 @@ def export(model: ModelArgument, *, gguf: str | Path) -> Export:
     origin = Origin.of(locate(model))
     if origin and not origin.result.steps:
         raise UserError(f"{os.fspath(model)} is a count model. For KenLM, make it with `lmlab ngram --arpa FILE`.")
-    if origin and any(note.code == "edited" for note in origin.result.notes):
+    if origin and origin.result.is_edited:
         raise UserError("This model was trained through edited code, which llama.cpp does not have.")
 
     from .causal.model import CausalModel  # these import torch

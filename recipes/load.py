@@ -21,9 +21,11 @@ from .hub.names import NAMESPACE, Content, content_of, repo_and_revision
 from .hub.repo import identify
 from .hub.store import Hub
 from .ngram.files import DESCRIPTION, load_ngram
+from .progress import listener
 from .runs.folder import MANIFEST
 from .runs.migration import earlier_spec
 from .runs.origins import Origin
+from .runs.results import EDITED
 
 ModelArgument = str | os.PathLike[str]  # a result is one too
 TokenizerArgument = str | Path | Any  # or a tokenizer of lmlab, `tokenizers` or transformers
@@ -63,6 +65,8 @@ def load_model(name: ModelArgument, device: str = "auto") -> LanguageModel:
             require_whole(place)
         if content is Content.COUNT_MODEL:
             return load_ngram(place)
+        if (origin := Origin.of(place)) and origin.result.is_edited:
+            listener().note(f"{os.fspath(name)}: {EDITED.text}")
     from .causal.hardware import find_device
     from .causal.model import load_causal
 

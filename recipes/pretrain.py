@@ -16,7 +16,7 @@ from .intake import Arguments, CorpusArgument, load_data
 from .load import ModelArgument, TokenizerArgument, locate, weights_fingerprint
 from .runs.folder import AnotherRun, Run, is_finished
 from .runs.migration import run_folder, stopped_run
-from .runs.results import RunResult
+from .runs.results import EDITED, RunResult
 from .runs.spec import Fitted, ModelKind, RunSpec
 from .stages.lifecycle import run_spec
 from .stages.starting import carried_on, own_text, with_edits, with_given_model
@@ -86,6 +86,8 @@ def pretrain(
         from .causal.given import config_file
 
         settings = changed(settings, {"model.file": config_file(model)})
+    if base and settings.model.file:
+        raise UserError("A run starts from init_from or from model.file. Give one of them.")
     settings = with_edits(settings)
 
     def read() -> TokenizedCorpus:
@@ -119,7 +121,8 @@ def _starting_network(spec: RunSpec) -> Any:
 
 
 def fit_network(spec: RunSpec, run: Run) -> Fitted:
-    from .causal.model import architecture, load_causal  # these import torch, which a finished run can do without
+    from .causal.given import loads_as_it_is  # these import torch, which a finished run can do without
+    from .causal.model import architecture, load_causal
     from .training.job import Job
 
     job = Job.planned(carried_on(spec), spec.data, run.settings, _starting_network(spec))
@@ -132,6 +135,8 @@ def fit_network(spec: RunSpec, run: Run) -> Fitted:
     kept = checkpoints.model(progress.kept)
     model = load_causal(kept, job.hardware.device, like=spec.network)
     fit = job.plan.outcome(progress, str(job.hardware)).but(architecture=architecture(model.network))
+    if spec.settings.model.fingerprint and not (spec.network and loads_as_it_is(model.network, kept)):
+        fit.notes.append(EDITED)
     return Fitted(
         model,
         fit,

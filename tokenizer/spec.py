@@ -10,6 +10,7 @@ OPTIONS = ("phrases", "case", "digits1", "digits3")
 COMPARED_KINDS = ("word", "char", "bpe")  # unless others are named
 SMALLEST_SIZE = 257  # every byte, and the end marker
 LARGEST_SIZE = 1_000_000
+SPELLING_BYTES = 2  # with fewer in a token, a model has to put words together by itself
 SAMPLE_BYTES = 16_000_000  # of a larger train split, tokenizers and evidence about samples see a seeded sample
 
 

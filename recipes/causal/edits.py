@@ -107,5 +107,14 @@ def edit_of_gpt2() -> str | None:
         sizes = {"vocab_size": 32, "n_positions": _PROBED_TOKENS, "n_embd": 32, "n_layer": 4, "n_head": 2}
         values: dict[str, Any] = {"bos_token_id": 0, "eos_token_id": 0, "attn_implementation": "eager", **sizes}
         network = GPT2LMHeadModel(GPT2Config(activation_function="gelu", initializer_range=0.2, **values))
-    homes = {type(module).forward.__module__.partition(".")[0] for module in network.modules()}
-    return None if homes <= {"torch", "transformers"} and trains_as_tuned(network) else behaviour(network)
+    return None if has_stock_code(network) and trains_as_tuned(network) else behaviour(network)
+
+
+def has_stock_code(network: Any) -> bool:
+    homes = {str(getattr(module.forward, "__module__", None)).partition(".")[0] for module in network.modules()}
+    return homes <= {"torch", "transformers"}
+
+
+@torch.inference_mode()
+def compute_alike(one: Any, other: Any) -> bool:
+    return torch.allclose(_own(one, _ids(one)), _own(other, _ids(other)), atol=1e-3)

@@ -13,7 +13,8 @@ from lmlab.configs.errors import UserError, first_line
 from lmlab.tokenizer.codec import Tokenizer
 
 from ..base.storage import checksum, data_root, digest, write_text
-from .edits import behaviour
+from .edits import behaviour, compute_alike, has_stock_code
+from .model import load_causal
 
 
 def config_file(model: Any) -> str:
@@ -67,3 +68,11 @@ def fingerprint_of(network: Any, file: str) -> str:
         return digest([checksum(Path(file)), behaviour(network)])[:12]
     except RuntimeError as error:
         raise UserError(f"The model's forward pass fails, so check its sizes: {first_line(error)}") from error
+
+
+def loads_as_it_is(network: Any, saved: Path) -> bool:
+    """Whether transformers alone makes the same model from its files."""
+    try:
+        return has_stock_code(network) and compute_alike(network, load_causal(saved, network.device).network)
+    except UserError:
+        return False

@@ -53,8 +53,10 @@ def summary_table(result: Comparison) -> Table:
         lines.append([*line, gap_cell(row), *([str(pair.trend) if pair else "", worth] if pairs else [])])
     header = ["Tokenizer", "Reference perplexity", "Bits/byte", "More bits than the best"]
     caption = f"Lower is better. {_MARGIN}"
-    caption += " To match: how many times the budget it needs to equal the best." * bool(pairs)
-    return Table([*header, *["Gap is", "To match"] * bool(pairs)], lines, caption=caption)
+    if pairs:
+        header += ["Gap is", "To match"]
+        caption += " To match: how many times the budget it needs to equal the best."
+    return Table(header, lines, caption=caption)
 
 
 def budgets_table(result: Comparison) -> Table:

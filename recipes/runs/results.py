@@ -16,6 +16,9 @@ from ..scoring.surprise import Surprise
 from ..scoring.trends import Pair
 
 FORMAT = 2
+EDITED = Note(
+    code="edited", text="This model was trained with edited code. It gives its scores only with the same edit."
+)
 
 
 class Reference(Record):
@@ -126,6 +129,10 @@ class RunResult(Result, Evaluation, Fit):
     snapshot_step: int | None = None
 
     @property
+    def is_edited(self) -> bool:
+        return any(note.code == EDITED.code for note in self.notes)
+
+    @property
     def has_answers(self) -> bool:
         """Whether it was trained and scored on answers alone."""
         return any(note.code == "answers" for note in self.notes)
@@ -168,7 +175,7 @@ class Comparison(Result):
     hardware: str | None
     budgets: list[float] = field(default_factory=list)
     pairs: list[Pair] = field(default_factory=list)  # of ranked rows, in the order of their ranks
-    seed_luck: float | None = None  # the standard deviation of a model's bits from seed to seed, as a share
+    seed_luck: float | None = None  # the standard deviation of the best model's bits from seed to seed, as a share
     diverged: list[str] = field(default_factory=list)  # tokenizers that have no row
     by: str | None = None
     next_command: str | None = None  # adds a larger budget

@@ -127,12 +127,7 @@ def command_line(
         del flags["train.flops"]
     words = ["--config", settings.preset] if settings.preset != "default" else []
     for key, value in unusual.items():
-        text = (
-            "null"
-            if value is None
-            else f"{value:g}"
-            if key == "train.flops" and float(f"{value:g}") == value
-            else value
-        )
-        words += [flags[key], str(text)] if key in flags and value is not None else ["--set", f"{key}={text}"]
+        is_round = isinstance(value, float) and float(f"{value:g}") == value
+        text = "null" if value is None else format(value, "g" if is_round else "")
+        words += [flags[key], text] if key in flags and value is not None else ["--set", f"{key}={text}"]
     return shell_command(["lmlab", command, *words, *options, *(["--out", str(out)] if out else [])])

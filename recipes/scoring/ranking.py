@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmlab.configs.record import Record
+from lmlab.tokenizer.spec import SPELLING_BYTES
 
 from ..base.model import Floats
 from .intervals import Interval, Luck, ratio_interval
@@ -68,6 +69,11 @@ class Entry:
         """In nats for each token of the reference."""
         return float(self.nll.sum() / self.counts.sum())
 
+    @cached_property
+    def spells(self) -> bool:
+        columns = self.seeds[0].columns
+        return bool(sum(columns["bytes"]) < SPELLING_BYTES * sum(columns["tokens"]))
+
     def of_part(self, name: str) -> "Entry":
         return replace(self, seeds=[seed.of_part(name) for seed in self.seeds])
 
@@ -79,19 +85,30 @@ class Judge:
     repeats: Iterable[Seeds] = ()
     rivals: int = 2  # the best is itself chosen from the data, so intervals of gaps hold together over every pair
 
-    @cached_property
-    def luck(self) -> Luck | None:
-        """Of the log of a model's NLL, pooled over the models."""
-        logs = [np.log(_nll(seeds).sum(axis=1)) for seeds in self.repeats if len(seeds) > 1]
+    def luck(self, spells: bool) -> Luck | None:
+        """Of the log of a model's NLL, pooled over models that spell, or over those that do not.
+
+        Models of characters vary several times more, and would hide the gaps between the others.
+        """
+        repeated = [Entry(seeds) for seeds in self.repeats if len(seeds) > 1]
+        alike = [entry for entry in repeated if entry.spells == spells] or repeated
+        logs = [np.log(_nll(entry.seeds).sum(axis=1)) for entry in alike]
         freedom = sum(len(some) - 1 for some in logs)
         return Luck(sum(len(some) * some.var() for some in logs) / freedom, freedom) if logs else None
 
+    @cached_property
+    def _lucks(self) -> dict[bool, Luck]:
+        return {spells: luck for spells in (False, True) if (luck := self.luck(spells))}
+
     def _interval(self, terms: Sequence[tuple[float, Entry]], comparisons: int) -> Interval | None:
         """For a weighted sum of losses."""
-        spread = sum((weight * entry.loss) ** 2 / len(entry.seeds) for weight, entry in terms if entry.has_luck)
-        luck = self.luck and self.luck._replace(variance=self.luck.variance * spread)
+        lucks = []
+        for spells, luck in self._lucks.items():
+            own = [(weight, entry) for weight, entry in terms if entry.has_luck and entry.spells == spells]
+            spread = sum((weight * entry.loss) ** 2 / len(entry.seeds) for weight, entry in own)
+            lucks.append(luck._replace(variance=luck.variance * spread))
         nll = np.sum([weight * entry.nll for weight, entry in terms], axis=0)
-        return ratio_interval(nll, terms[0][1].counts, luck, comparisons)
+        return ratio_interval(nll, terms[0][1].counts, lucks, comparisons)
 
     def gap(self, ahead: Entry, behind: Entry) -> Gap:
         pairs = max(self.rivals * (self.rivals - 1) // 2, 1)

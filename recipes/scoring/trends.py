@@ -11,13 +11,14 @@ from lmlab.configs.record import Record
 from .ranking import Entry, Gap, Judge
 
 _RUNGS_TO_OUTLAST = 1.5  # 8 times the budget
+Trend = Literal["opening", "closing", "steady"]  # steady is no clear change
 
 
 class Pair(Record):
     ahead: str  # at the largest budget
     behind: str
     gaps: list[Gap | None]  # at each budget, the least first
-    trend: Literal["opening", "closing", "steady"] | None  # over the last two; steady is no clear change
+    trend: Trend | None
     crossing: float | None  # the budget at which `behind` was last level, if it had clearly led
     worth: float | None  # how many times the budget `behind` needs to match `ahead`
     worth_is_least: bool  # even at its least budget, `ahead` is better
@@ -38,7 +39,8 @@ def pair_of(ahead: str, behind: str, rungs: Sequence[Rung]) -> Pair:
     both = [(rung, (rung.ahead, rung.behind)) for rung in rungs if rung.ahead and rung.behind]
     gaps = {rung.budget: rung.judge.gap(*entries) for rung, entries in both}
     last = gaps[rungs[-1].budget]
-    change = rungs[-1].judge.change(both[-2][1], both[-1][1]) if len(both) > 1 else None
+    changes = [rungs[-1].judge.change(entries, both[-1][1]) for _, entries in both[:-1]]  # from each budget to the last
+    change = changes[-1] if changes else None
     worth, is_least = _worth(rungs, both[-1][1][1].loss) if change else (None, False)
     # A lead is stable if it was there at every budget, and would outlast its latest loss of ground.
     is_stable = bool(
@@ -51,12 +53,20 @@ def pair_of(ahead: str, behind: str, rungs: Sequence[Rung]) -> Pair:
         ahead=ahead,
         behind=behind,
         gaps=[gaps.get(rung.budget) for rung in rungs],
-        trend=None if not change else "steady" if not change.is_clear else "opening" if change.share > 0 else "closing",
+        trend=_trend(changes) if changes else None,
         crossing=_crossing(gaps),
         worth=worth,
         worth_is_least=is_least,
         stable=is_stable,
     )
+
+
+def _trend(changes: Sequence[Gap]) -> Trend:
+    """The way that the last step went, if that is clear by itself or together with those before it."""
+    latest = changes[-1].share
+    if not any(change.is_clear and change.share * latest > 0 for change in changes):
+        return "steady"
+    return "opening" if latest > 0 else "closing"
 
 
 def _crossing(gaps: dict[float, Gap]) -> float | None:

@@ -86,9 +86,14 @@ class Grid:
     @property
     def flags(self) -> list[str]:
         models = ",".join(kind.name for kind in self.kinds)
-        flags = ["--tokenizers", ",".join(self.tokenizers), *["--models", models] * (models != "gpt2")]
-        flags += ["--seeds", str(self.seeds)] * (self.seeds > 1)
-        flags += ["--budgets", str(self.budgets)] * (self.budgets != DEFAULT_BUDGETS)
+        flags = ["--tokenizers", ",".join(self.tokenizers)]
+        options = {
+            "--models": (models, "gpt2"),
+            "--seeds": (self.seeds, 1),
+            "--budgets": (self.budgets, DEFAULT_BUDGETS),
+        }
+        for option, (value, default) in options.items():
+            flags += [option, str(value)] if value != default else []
         for key, values in self.sweep.items():
             flags += ["--sweep", f"{key}={','.join(map(str, values))}"]
         return flags

@@ -103,7 +103,7 @@ def _judge(result: Comparison, finished: Sequence[Finished]) -> None:
         result.pairs.append(pair_of(row_name(result.rows[ahead], result), row_name(result.rows[behind], result), rungs))
     documents = entries[0].seeds[0]
     result.units, result.grouped = int(units_of(documents).max()) + 1, any(documents.groups)
-    result.seed_luck = math.sqrt(judge.luck.variance) if judge.luck else None
+    result.seed_luck = math.sqrt(luck.variance) if (luck := judge.luck(entries[0].spells)) else None
 
 
 def _at_budget(results: Results, folder: Path) -> AtBudget:

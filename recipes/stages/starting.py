@@ -43,7 +43,8 @@ def carried_on(spec: RunSpec) -> Settings:
     origin = Origin.of(locate(base)) if base else None
     if not origin or origin.fingerprint != spec.data.corpus.fingerprint:
         return spec.settings
-    before = origin.settings[0].train
+    if (before := origin.settings[0].train).optimizer != spec.settings.train.optimizer:
+        return spec.settings
     done = origin.result.kept_step if origin.result.snapshot_step is None else origin.result.snapshot_step
     values = {f"train.{name}": getattr(before, name) for name in _CARRIED_ON}
     return filled(spec.settings, values | {"train.steps_before": (before.steps_before or 0) + (done or 0)})

@@ -59,21 +59,17 @@ class Plan:
 
     @property
     def notes(self) -> list[Note]:
-        context, is_changed = (
-            self.shape.context_tokens,
-            self.settings.model.fingerprint and not self.settings.model.file,
-        )
-        cut = sum(len(each.ids) > context + 1 for each in answer_sequences(self.data)) if self.data.has_answers else 0
-        texts = {
-            "edited": "GPT-2's code has been edited. The saved weights give these scores only with the same edit."
-            * bool(is_changed),
-            "own-forward": "Training and scoring go through the model's own forward pass, which is slower than "
-            "lmlab's tuned one." * (not self.is_tuned),
-            "answers": "The model is trained and scored on the answers only." * self.data.has_answers,
-            "long-answers": f"Answers that do not fit the context of {context} tokens with their prompt: {cut:,}. "
-            "The model sees only the end of what comes before them." * bool(cut),
-        }
-        return [Note(code=code, text=text) for code, text in texts.items() if text]
+        context, texts = self.shape.context_tokens, {}
+        if not self.is_tuned:
+            texts["own-forward"] = "This goes through the model's own forward pass, which is slower than lmlab's."
+        if self.data.has_answers:
+            texts["answers"] = "The model is trained and scored on the answers only."
+            if cut := sum(len(sequence.ids) > context + 1 for sequence in answer_sequences(self.data)):
+                texts["long-answers"] = (
+                    f"Answers that do not fit the context of {context} tokens with their prompt: {cut:,}. "
+                    "The model sees only the end of what comes before them."
+                )
+        return [Note(code=code, text=text) for code, text in texts.items()]
 
     @property
     def batch_rows(self) -> int:

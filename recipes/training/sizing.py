@@ -10,6 +10,7 @@ import numpy as np
 from lmlab.configs.errors import UserError
 from lmlab.configs.load import filled
 from lmlab.configs.schema import Settings, TrainSettings
+from lmlab.tokenizer.spec import SPELLING_BYTES
 
 from ..corpus.tokenized import TokenizedCorpus
 from ..gpt2.shape import Shape
@@ -37,7 +38,7 @@ def shaped(settings: Settings, data: TokenizedCorpus, flops: float) -> Settings:
     flops, model = min(flops, useful_flops(data)), settings.model
     # A weight costs 6 FLOPs for each token, and the output layer and attention add about a third.
     weights = max(0.12 * math.sqrt(flops), flops / (8 * MOST_EPOCHS * data.stream.targets))
-    spells = data.bytes_per_token < 2  # so a layer goes to putting words together
+    spells = data.bytes_per_token < SPELLING_BYTES  # so a layer goes to putting words together
     layers = model.layers or max(round((weights / (30_000 if spells else 65_000)) ** (1 / 3)), 1)
     step = math.lcm(32, model.heads or 1)
     width = model.width or max(round(math.sqrt(weights / (12 * layers)) / step), -(-64 // step)) * step

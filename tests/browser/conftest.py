@@ -10,7 +10,7 @@ from support import HOSTILE, LMLAB, SMALL, documents, write_jsonl
 
 from lmlab.recipes.compare import compare
 
-expect.set_options(timeout=int(os.environ.get("T", 30000)))
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="package")

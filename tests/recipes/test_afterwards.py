@@ -121,6 +121,7 @@ def test_a_small_llama_from_a_file_a_config_and_a_run(lmlab):
     assert "llama.json" not in Path("run/model/config.yaml").read_text()
     assert pipeline("text-generation", "run/model")("a")[0]["generated_text"].startswith("a")
     same = pretrain("names.txt", tokenizer="char", steps=60, device="cpu", model=LlamaConfig(**LLAMA), push=False)
+    assert not same.is_edited
     assert same.test.nll == pytest.approx(result["test"]["nll"], rel=1e-6)
     assert pretrain(init_from="run", steps=60, push=False).test.nll < result["test"]["nll"]
     assert "Only a plain GPT-2" in lmlab.error("export", "run", "--gguf", "m.gguf")
@@ -143,6 +144,7 @@ def test_an_instance_is_trained_and_scored_with_its_own_parts(corpus_file):
     before = network.transformer.wpe.weight.clone()
     run = small_run(corpus_file, model=network, tokenizer="char", push=False, set={"train.steps": 40})
     assert run.test.bits_per_byte == pytest.approx(run.checks[-1].validation_bits_per_byte, rel=0.03)
+    assert run.is_edited  # its config does not tell of that part
     assert torch.equal(before, network.transformer.wpe.weight)
 
 

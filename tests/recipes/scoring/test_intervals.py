@@ -68,3 +68,15 @@ def test_fewer_than_five_documents_or_groups_give_no_interval():
 def test_win_rates_get_wilsons_interval():
     assert _wilson_interval(7, 10) == pytest.approx((0.3968, 0.8922), abs=1e-4)  # worked by hand
     assert _wilson_interval(6.5, 10) == (_wilson_interval(6, 10)[0], _wilson_interval(7, 10)[1])
+
+
+def test_the_luck_of_a_character_model_does_not_hide_the_gap_between_two_others():
+    def repeated(loss, luck, bytes_per_token):
+        seeds = row([np.full(30, 1000 * loss * (1 + luck * step)) for step in (-1, 0, 1)], [1000] * 30)
+        for seed in seeds:
+            seed.columns["bytes"] = [1000 * bytes_per_token] * 30
+        return seeds
+
+    rows = [repeated(4, 0.001, 4), repeated(4.04, 0.001, 4), repeated(4.08, 0.02, 1)]
+    _, word, char = rank_rows([seeds[1:2] for seeds in rows], rows)
+    assert (word.gap.is_clear, char.gap.is_clear) == (True, False)
