@@ -72,7 +72,7 @@ def is_output_folder(name: str, contents: Collection[str]) -> bool:
 
 def is_output_file(name: str, opening: str) -> bool:
     is_modelfile = name.endswith("Modelfile") and MODELFILE_MARK in opening
-    return name in _MODEL_FILES or is_modelfile or bool(_OUTPUT.search(opening[:4000]))
+    return name in _MODEL_FILES or name.endswith(".gguf") or is_modelfile or bool(_OUTPUT.search(opening[:4000]))
 
 
 def is_export(file: File, opening: str, corpus_files: Container[str]) -> bool:
