@@ -1,6 +1,8 @@
 """A model that the user brings: a config, a config file, or an instance."""
 
 import copy
+import difflib
+import inspect
 import json
 import os
 from pathlib import Path
@@ -37,7 +39,12 @@ def _read_config(path: Path) -> Any:
         raise UserError(f"--model takes a config.json, and {path} is none: {first_line(error)}.") from error
     if not isinstance(values, dict) or str(values.get("model_type")) not in CONFIG_MAPPING:
         raise UserError(f'{path} must name a kind of model that transformers has, as in "model_type": "llama".')
-    return CONFIG_MAPPING[values["model_type"]].from_dict(values)
+    kind = CONFIG_MAPPING[values["model_type"]]
+    known = inspect.signature(kind).parameters.keys() | kind.attribute_map.keys()
+    for key in values.keys() - known:  # transformers keeps any key, so a slip would give a model of the default size
+        if near := difflib.get_close_matches(key, known - values.keys(), 1, 0.88):
+            raise UserError(f"{path} has the key {key}, which {kind.model_type} does not. Did you mean {near[0]}?")
+    return kind.from_dict(values)
 
 
 def given_network(file: str, instance: Any, tokenizer: Tokenizer, seed: int, most_parameters: float) -> Any:

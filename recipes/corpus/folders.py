@@ -224,9 +224,9 @@ class _Walk:
         if self._chosen and not self._chosen.match_file(file.name):
             return Reason.NOT_CHOSEN
         opening, is_all = read_opening(file, self._settings.encoding)
-        if is_binary(file, opening) or file.form == ".zip":
-            return Reason.BINARY
         if private.is_output_file(name, opening):
             return Reason.OUTPUT
+        if is_binary(file, opening) or file.form == ".zip":
+            return Reason.BINARY
         # A larger file is looked at as it is read, one row or passage at a time.
         return Reason.KEYS if is_all and private.holds_a_key(opening) else None

@@ -31,6 +31,10 @@ def _paired_interval(ends: list[float] | None) -> str:
     return interval(ends if ends and any(ends) else None, signed=True)
 
 
+def swept_text(row: Row) -> str:
+    return ", ".join(f"{key}={value}" for key, value in row.swept.items())
+
+
 _whole = partial(number, decimals=0)
 QUALITY = (
     Column("Reference perplexity", "reference_perplexity", lambda row: row.test.reference_perplexity, perplexity),
@@ -76,7 +80,7 @@ COST = (
     Column(
         "Chosen on validation",
         "swept",
-        lambda row: ", ".join(f"{key}={value}" for key, value in row.swept.items()),
+        swept_text,
         lambda text: text or MISSING,
     ),
 )

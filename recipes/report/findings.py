@@ -6,7 +6,7 @@ from ..base.formatting import counted, joined_by, perplexity, scaled, some_of
 from ..corpus.split import ENOUGH_UNITS, FEWEST_UNITS
 from ..runs.results import Comparison, Row, Search
 from ..scoring.trends import Pair
-from .columns import row_name
+from .columns import row_name, swept_text
 from .summaries import budget_text, final_trials, gap_text, ranked_rows, times
 from .tables import loss_sentence
 from .verdict import WELL_READ_EPOCHS, no_winner, unfilled_sentence, units_text
@@ -24,12 +24,14 @@ def verdict(result: Comparison) -> list[str]:
     # The lowest row, and those whose distance from it may be nothing.
     tied = [row for row in ranked if row.gap and row.gap.interval and not row.gap.is_clear]
     sentences = [_finding(result, ranked, tied)]
-    if len(tied) > 1:
+    if len({row.tokenizer for row in tied}) > 1:
         shortest = max(tied, key=lambda row: row.tokenizer_stats.bytes_per_token)
         sentences.append(f"If you must choose, take {row_name(shortest, result)}: it needs the fewest tokens.")
     if len(ranked) > 1 and result.units >= FEWEST_UNITS:
         sentences += [*_over_budgets(result, len(ranked) - 1), *_in_parts(result, ranked)]
     sentences += _unranked(result)
+    if swept := [f"{row_name(row, result)} has {swept_text(row)}" for row in ranked if row.swept]:
+        sentences.append(f"Chosen on validation: {'; '.join(swept)}.")
     stats = {row.tokenizer: row.tokenizer_stats for row in sorted(result.rows, key=lambda row: row.tokenizer)}
     sentences += filter(None, (unfilled_sentence(name, each) for name, each in stats.items()))
     if beaten := [row for row in ranked if row.count_model_wins]:
@@ -46,6 +48,8 @@ def _finding(result: Comparison, ranked: Sequence[Row], tied: Sequence[Row]) -> 
     if not second.gap or not second.gap.interval:
         return no_winner(result)
     where = f"at {budget_text(result, result.budget)} of training" if result.budget else "among count models"
+    if result.budget and not all(row.steps for row in ranked):
+        where += " for each GPT-2"
     if len(tied) > 1:
         behind = [row for row in ranked if row not in tied]
         return (

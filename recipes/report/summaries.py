@@ -77,6 +77,8 @@ def parts_table(field: str, scores: Mapping[str, Mapping[str, RankedScore]]) -> 
             first = [part or "(none)", scaled(some.bytes, "B")] if place == 0 else ["", ""]
             rows.append([*first, name, number(scores[name][part].bits_per_byte), gap_cell(scores[name][part])])
     header = [field.capitalize(), "Text", "Model", "Bits/byte", "More bits than the best"]
+    if len(scores) == 1:
+        return Table(header[:-1], [row[:-1] for row in rows], prose=(0, 2))
     return Table(header, rows, prose=(0, 2), caption=_MARGIN)
 
 

@@ -55,6 +55,8 @@ def has_more_to_learn(result: RunResult) -> bool:
 
 
 def _remedy(result: RunResult) -> str | None:
+    if result.kept_step == 0:
+        return "These steps did not improve the model on validation, so it was kept as it began. It may need more text."
     if not (result.lead and result.lead.interval and result.lead.interval[1] < 0):
         return None
     if has_more_to_learn(result):
@@ -63,7 +65,8 @@ def _remedy(result: RunResult) -> str | None:
 
 
 def unfilled_sentence(name: str, stats: Stats) -> str | None:
-    if not stats.places or stats.vocabulary > stats.places / 2:
+    is_trained_here = is_kind(name) or name.endswith((".yaml", ".yml"))
+    if not is_trained_here or not stats.places or stats.vocabulary > stats.places / 2:
         return None
     joining = "bpe" if name.startswith("word") and not name.startswith("wordpiece") else "+phrases"
     remedy = "" if "+phrases" in name else f"try {joining}, or a YAML file with `pattern: none`, or "

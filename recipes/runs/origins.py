@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lmlab.configs.errors import UserError
-from lmlab.configs.schema import Settings
+from lmlab.configs.schema import Settings, TrainSettings
 
 from ..base.storage import atomic, cache_entry, checksum, data_root, digest, read_json
 from ..corpus.corpus import Corpus, cached_corpus, load_corpus, open_source, short_name
@@ -63,6 +63,11 @@ class Origin:
         recorded = sorted(data_root().glob(f"sources/{self.fingerprint}/*.yaml")) if self.fingerprint.isalnum() else []
         paths = [*([self.run / "config.yaml"] if self.run else []), *recorded, self.model / "config.yaml"]
         return [stored_settings(path) for path in paths if path.is_file()]
+
+    @cached_property
+    def training(self) -> TrainSettings:
+        """Its own. `settings` may be those of another run on the same text."""
+        return stored_settings(self.model / "config.yaml").train
 
     @cached_property
     def corpus(self) -> Corpus | None:

@@ -33,8 +33,8 @@ def own_text(model: ModelArgument) -> Mapping[str, object]:
         raise UserError(f"The text of {os.fspath(model)} {why}. Name the text to train on with --corpus.")
     settings = origin.settings[0]
     values = flatten(settings.model_dump(include={"corpus", "score", "sample"}, exclude={"score": {"split"}}))
-    values |= {"train.pairs": settings.train.pairs, "train.answers_only": settings.train.answers_only}
-    return values | {f"train.{name}": getattr(settings.train, name) for name in ("optimizer", "packing", "seed")}
+    own = {f"train.{name}": getattr(origin.training, name) for name in ("optimizer", "packing", "seed", "answers_only")}
+    return values | own | {"train.pairs": origin.training.pairs and settings.train.pairs}
 
 
 def carried_on(spec: RunSpec) -> Settings:
@@ -43,7 +43,7 @@ def carried_on(spec: RunSpec) -> Settings:
     origin = Origin.of(locate(base)) if base else None
     if not origin or origin.fingerprint != spec.data.corpus.fingerprint:
         return spec.settings
-    if (before := origin.settings[0].train).optimizer != spec.settings.train.optimizer:
+    if (before := origin.training).optimizer != spec.settings.train.optimizer:
         return spec.settings
     done = origin.result.kept_step if origin.result.snapshot_step is None else origin.result.snapshot_step
     values = {f"train.{name}": getattr(before, name) for name in _CARRIED_ON}

@@ -24,6 +24,7 @@ from lmlab.recipes.export import export
 from lmlab.recipes.generate import generate
 from lmlab.recipes.intake import read_corpus
 from lmlab.recipes.pretrain import pretrain
+from lmlab.recipes.runs.folder import stored_settings
 from lmlab.recipes.score import score
 
 LLAMA = {"hidden_size": 32, "intermediate_size": 96, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -64,6 +65,12 @@ def test_texts_from_python_are_gone_on_with_and_unknown_ones_are_asked_for():
     Path(first, "model/result.json").unlink()
     with pytest.raises(ValueError, match="Name the text to train on with --corpus"):
         pretrain(init_from=first, steps=2)
+
+
+def test_a_model_on_the_hub_goes_on_with_its_own_rates(corpus_file):
+    first, _ = (small_run(corpus_file, set={"train.lr": rate}) for rate in (0.02, 0.001))
+    train = stored_settings(Path(pretrain(init_from=first.hub_id, steps=2, push=False), "config.yaml")).train
+    assert (train.lr, train.steps_before) == (0.02, 12)
 
 
 def stock_nll(network, tokenizer, text):
@@ -153,11 +160,13 @@ def test_an_instance_is_trained_and_scored_with_its_own_parts(corpus_file):
     [
         (LlamaConfig(hidden_size=32768), "too many for this machine"),
         (BertConfig(hidden_size=32, num_hidden_layers=1, num_attention_heads=2), "sees the tokens"),
+        ("typo.json", "Did you mean num_hidden_layers"),
         ("missing.json", "takes a config.json"),
         (7, "neither a config nor a model"),
     ],
 )
 def test_a_model_that_cannot_be_trained_is_refused(corpus_file, model, message):
+    saved("typo.json", json.dumps({"model_type": "llama", "hidden_size": 64, "num_hiden_layers": 2}))
     with pytest.raises(ValueError, match=message):
         small_run(corpus_file, model=model)
 
