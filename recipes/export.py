@@ -15,6 +15,7 @@ class Export(Record):
     gguf: str
     modelfile: str
     has_chat_template: bool
+    context_tokens: int
 
 
 def export(model: ModelArgument, *, gguf: str | Path) -> Export:
@@ -46,4 +47,9 @@ def export(model: ModelArgument, *, gguf: str | Path) -> Export:
     with atomic(path) as draft:
         write_gguf(loaded, draft, path.stem)
     write_text(modelfile_path, modelfile(loaded, path.name))
-    return Export(gguf=str(path), modelfile=str(modelfile_path), has_chat_template=bool(loaded.tokenizer.chat))
+    return Export(
+        gguf=str(path),
+        modelfile=str(modelfile_path),
+        has_chat_template=bool(loaded.tokenizer.chat),
+        context_tokens=loaded.window,
+    )

@@ -5,7 +5,7 @@ from pathlib import Path
 from lmlab.configs.system import shell_command
 
 from .options import Json, Model
-from .terminal import say, show_json
+from .terminal import explain, say, show_json
 
 
 def export(model: Model, /, *, gguf: Path, json: Json = False) -> None:
@@ -23,6 +23,11 @@ def export(model: Model, /, *, gguf: Path, json: Json = False) -> None:
     if json:
         return show_json(files)
     say(f"Wrote {files.gguf} and {files.modelfile}.")
-    mode = ["--jinja", "-cnv"] if files.has_chat_template else ["-n", "40"]
+    explain(
+        f"The model reads {files.context_tokens} tokens at most, prompt included. llama.cpp stops with an error past "
+        "that, so keep -n small. The Modelfile tells Ollama the limit."
+    )
+    mode = ["--jinja", "-st", "-p", "Hello"] if files.has_chat_template else ["-p", "A"]
+    mode += ["-n", str(files.context_tokens // 2)]
     say(f"llama.cpp: {shell_command(['llama-completion', '-m', files.gguf, *mode])}")
     return say(f"Ollama:    {shell_command(['ollama', 'create', short_name(files.gguf), '-f', files.modelfile])}")

@@ -4,13 +4,14 @@ import json
 import os
 import random
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 import torch
-from support import SMALL, documents, prose, read, saved, small_run
+from support import SMALL, VOCABULARY, documents, prose, read, saved, small_run
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lmlab.recipes.count import count
@@ -66,6 +67,14 @@ def test_llama_cpp_gives_the_same_ids_text_and_loss(tokenizer):
     logits = AutoModelForCausalLM.from_pretrained("run/model")(ids).logits
     nll = torch.nn.functional.cross_entropy(logits[:, 32:-1].flatten(0, 1), ids[:, 33:].flatten())
     assert torch.tensor(float(re.search(r"PPL = ([\d.]+)", log)[1])).log().item() == pytest.approx(nll.item(), abs=1e-3)
+
+
+@pytest.mark.llama_cpp
+def test_the_command_that_export_prints_works_on_a_list_of_names(lmlab):
+    run = small_run(VOCABULARY, tokenizer="char", push=False, set={"train.steps": 40})
+    advice = lmlab("export", run.folder, "--gguf", "m.gguf").partition("llama.cpp: ")[2].splitlines()[0]
+    program, _, _, *arguments = shlex.split(advice)
+    assert llama(program, *arguments)[0].startswith("A")
 
 
 @pytest.mark.llama_cpp

@@ -186,13 +186,13 @@ def test_report_to_reaches_trainer(corpus_file, monkeypatch):
 
     class Recorder(TrainerCallback):
         def on_log(self, args, state, control, **named):
-            logs.append(named["logs"])
+            logs.append(named["logs"] | {"run": args.run_name})
 
     monkeypatch.setitem(integration_utils.INTEGRATION_TO_CALLBACK, "tensorboard", Recorder)
     small_run(corpus_file, out="off", push=False)
     assert not logs
     small_run(corpus_file, out="on", push=False, set={"train.report_to": "tensorboard"})
-    assert logs[0]["loss"] > 0
+    assert (logs[0]["loss"] > 0, logs[0]["run"]) == (True, "on")
 
 
 def test_a_quick_check_on_a_list_equals_the_score_of_validation():
