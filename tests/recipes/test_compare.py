@@ -111,14 +111,15 @@ def test_starved_and_diverged_runs_are_not_ranked(corpus_file, monkeypatch):
 
 
 def test_a_sweep_keeps_the_value_that_is_best_on_validation(corpus_file):
-    sweep = {"train.embedding_lr": [1e-6, 0.02]}
+    sweep = {"train.lr": [1e-6, 0.02]}
     result = compare(
         corpus_file, tokenizers=["char"], sweep=sweep, budgets=1, config="tiny", set=RANKED, out="c", push=False
     )
-    losses = [read_run(run)["validation_nll"] for run in Path("c/runs").iterdir()]
+    first_seeds = (run for run in Path("c/runs").iterdir() if load_settings(run / "config.yaml").train.seed == 0)
+    losses = [read_run(run)["validation_nll"] for run in first_seeds]
     [row] = result["rows"]
-    assert "Chosen on validation: char has train.embedding_lr=0.02." in result.verdict
-    assert (row["swept"], len(losses)) == ({"train.embedding_lr": 0.02}, 2)
+    assert "Chosen on validation: char has train.lr=0.02." in result.verdict
+    assert (row["swept"], len(losses)) == ({"train.lr": 0.02}, 2)
     assert read_run(Path("c", row["runs"][0]))["validation_nll"] == min(losses)
 
 
