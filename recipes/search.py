@@ -15,6 +15,7 @@ from .progress import listener
 from .report.findings import search_verdict
 from .report.pages import write_search_report
 from .runs.folder import is_finished, open_run, read_search
+from .runs.migration import run_folder
 from .runs.results import Search
 from .runs.spec import FROM_PYTHON, command_line
 from .stages.cards import save_tokenizer
@@ -86,7 +87,7 @@ def search(
         default = Candidate(FAMILIES[0], settings.model.vocabulary or vocabulary_for(text))
         whole = race.spec(default, settings)
         name = whole.named(SECTIONS, "search")
-        folder = Path(out).expanduser() if out else Path("runs", name)
+        folder = run_folder(out, name)
         with open_run(folder, whole.shared_identity("search", SECTIONS), text.files) as run:
             if is_finished(folder):
                 listener().note(f"{folder} is finished, and this is its result. To start afresh, give another --out.")

@@ -167,14 +167,19 @@ def context_of(network: Any) -> int:
     return min(int(longest), _LONGEST_CONTEXT)
 
 
+def embedding_tables(network: Any) -> set[Tensor]:
+    """With the output layer, which may be one of them."""
+    tables = (module.weight for module in network.modules() if isinstance(module, torch.nn.Embedding))
+    return {*tables, network.get_output_embeddings().weight}
+
+
 def shape_of(network: Any, is_tuned: bool) -> dict[str, object]:
     """As settings, less the context."""
     config, width = network.config.get_text_config(), network.get_input_embeddings().weight.shape[1]
     heads = getattr(config, "num_attention_heads", 1)
     shape = {"layers": getattr(config, "num_hidden_layers", 1), "heads": 1 if width % heads else heads, "width": width}
     if not is_tuned:
-        tables = {m.weight for m in network.modules() if isinstance(m, torch.nn.Embedding)}
-        embedding = sum(weight.numel() for weight in {*tables, network.get_output_embeddings().weight})
+        embedding = sum(weight.numel() for weight in embedding_tables(network))
         shape |= {"embedding_parameters": embedding, "other_parameters": max(network.num_parameters() - embedding, 1)}
     return {f"model.{name}": value for name, value in shape.items()}
 

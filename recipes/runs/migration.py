@@ -38,7 +38,7 @@ def upgraded(stored: Any, key: str = "") -> Any:
     if isinstance(stored, list):
         return [upgraded(item, key) for item in stored]
     if isinstance(stored, dict):
-        if stored.get("the command") == "compare":  # it no longer matters which tokenizer is named first
+        if stored.get("the command") == "compare":  # a comparison's identity holds no tokenizer
             stored = {key: value for key, value in stored.items() if key not in _OF_THE_FIRST_TOKENIZER}
         if stored.get("format") == 1 and "verdict" in stored:
             stored = stored | {"rows": _with_gaps(stored["rows"])}

@@ -27,11 +27,11 @@ def run_specs(
     waiting = {_folder(folder, spec): spec for spec in specs if not is_finished(_folder(folder, spec))}
     flops = {path: planned(spec).flops if spec.kind.is_neural else 0 for path, spec in waiting.items()}
     longest_first = [waiting[path] for path in sorted(waiting, key=lambda path: -flops[path])]
-    total, seconds = sum(flops.values()), 0.0
+    total = sum(flops.values())
     if neural := [spec for spec in longest_first if spec.kind.is_neural]:
         # The longest runs stand for all: timing each would take longer than the shortest last.
         timed = neural[: workers.width(total)]
-        speed = sum(planned(spec).flops for spec in timed) / sum(workers.map(training_seconds, timed, total))
+        speed = sum(flops[_folder(folder, spec)] for spec in timed) / sum(workers.map(training_seconds, timed, total))
         seconds, together = total / speed / len(timed), f", {len(timed)} at a time" if timed[1:] else ""
         listener().note(f"{counted(len(neural), 'GPT-2 run')}{together}: about {duration(seconds)}, plus scoring.")
     with listener().task("Runs", len(waiting)) as advance:

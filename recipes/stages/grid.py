@@ -135,11 +135,12 @@ class Grid:
         self, rows: Sequence[list[Choice]], budget: Budget | None, folder: Path, workers: Workers, push: bool
     ) -> list[Finished]:
         """A swept value is chosen on validation, at the main budget and under the first seed."""
-        tried = [(row, choice) for row, some in enumerate(rows) for choice in some if len(some) > 1]
-        results = run_specs([budget.apply(spec) if budget else spec for _, (_, spec) in tried], folder, workers)
+        tried = [spec for some in rows if len(some) > 1 for _, spec in some]
+        results = run_specs([budget.apply(spec) if budget else spec for spec in tried], folder, workers)
         losses = [(result and result.validation_nll) or math.inf for result in results]
-        best = dict(both for _, both in sorted(zip(losses, tried, strict=True), key=lambda found: -found[0]))
-        chosen = [best.get(row, some[0]) for row, some in enumerate(rows)]
+        chosen = [
+            min(some, key=lambda choice: losses[tried.index(choice[1])]) if some[1:] else some[0] for some in rows
+        ]
 
         def runs_of(spec: RunSpec) -> list[list[RunSpec]]:
             """The repeats, then the seeds at each budget."""

@@ -110,8 +110,8 @@ class Race:
         runs = {c: run for c in (best, default) if (run := self._results[c, 0]) and self.bits(c)}
         repeats = [repeats_of(self.spec(candidate), self._budget) for candidate in runs if len(runs) > 1]
         listener().note("\nChecking the choice on the test split.")
-        self._run([spec for seeds in repeats for spec in seeds])
-        judge = Judge([entry.seeds for seeds in repeats if (entry := entry_of(self._run(seeds)))])
+        found = iter(self._run([spec for seeds in repeats for spec in seeds]))
+        judge = Judge([entry.seeds for seeds in repeats if (entry := entry_of([next(found) for _ in seeds]))])
         tests = [(Path(run).absolute(), self.spec(candidate)) for candidate, run in runs.items()]
         scored = self._workers.map(_on_test, tests, sum(run.flops or 0 for run in runs.values()))
         unbudgeted = {"tokenizer": str(best), "train.flops": None, "train.steps": None}

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from ..base.model import IGNORED
+from ..causal.model import embedding_tables
 
 
 class StockObjective(torch.nn.Module):
@@ -25,8 +26,7 @@ class StockObjective(torch.nn.Module):
     def weight_groups(self) -> tuple[list[Tensor], list[Tensor], list[Tensor]]:
         """The blocks' matrices, the embeddings and the output layer, and all the rest."""
         [network], trained = self._networks, [weight for weight in self.weights if weight.requires_grad]
-        tables = {m.weight for m in network.modules() if isinstance(m, torch.nn.Embedding)}
-        tables.add(network.get_output_embeddings().weight)
+        tables = embedding_tables(network)
         matrices = [weight for weight in trained if weight.ndim == 2 and weight not in tables]
         return matrices, [w for w in trained if w in tables], [w for w in trained if w.ndim != 2]
 
